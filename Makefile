@@ -1,0 +1,38 @@
+BUILD ?= build
+PYTHON := /usr/bin/python3
+LANEWISE := $(BUILD)/bin/lanewise
+export PYTHONDONTWRITEBYTECODE := 1
+
+.PHONY: all configure demo test bench lint format clean
+
+all: configure
+	cmake --build $(BUILD) --target lanewise
+
+configure:
+	@tools/install-packages build
+	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja
+
+demo: all
+	@tools/install-packages demo
+	$(PYTHON) examples/demo.py $(LANEWISE)
+
+test: configure
+	@tools/install-packages demo test
+	cmake --build $(BUILD)
+	$(BUILD)/bin/lanewise_tests --gtest_brief=1
+	LANEWISE=$(abspath $(LANEWISE)) $(PYTHON) -m pytest -q -n auto
+
+bench: all
+	@tools/install-packages demo bench
+	$(PYTHON) bench/run.py $(LANEWISE)
+
+lint: configure
+	@tools/install-packages demo test lint
+	BUILD=$(BUILD) tools/lint
+
+format:
+	@tools/install-packages lint
+	git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format-22 -i
+
+clean:
+	rm -rf $(BUILD)

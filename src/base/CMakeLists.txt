@@ -1,0 +1,1 @@
+lanewise_part(base LIBRARIES fmt::fmt Threads::Threads)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/registers.h"
+#include "machine/fault.h"
+#include "target/target.h"
+
+namespace lanewise::machine {
+class Observer;
+}
+
+namespace lanewise::runtime {
+
+/// HSA's kernel dispatch packet.
+struct DispatchPacket {
+  u16 header = 2;
+  u16 dimensions = 1;
+  u16 workgroup_size[3] = {1, 1, 1};
+  u16 reserved0 = 0;
+  u32 grid_size[3] = {1, 1, 1};  // in work-items
+  u32 private_segment_size = 0;
+  u32 group_segment_size = 0;  // static and dynamic
+  u64 kernel_object = 0;       // the address of the kernel descriptor
+  u64 kernarg_address = 0;
+  u64 reserved1 = 0;
+  u64 completion_signal = 0;
+};
+static_assert(sizeof(DispatchPacket) == 64);
+
+/// One launch, as a card's command processor sees it. lanewise provides the LDS and the scratch memory.
+struct Dispatch {
+  DispatchPacket packet;
+  u64 packet_address = 0;  // where kernels can read it
+  u64 queue_address = 0;   // of an amd_queue_t; if zero, one that holds only the apertures is provided
+  u64 id = 0;
+  /// What the code was compiled for, where that is a sibling of the card's own target.
+  const target::Target* target = nullptr;
+
+  /// Sees every instruction. The launch then runs in the interpreter, on the calling thread, in a repeatable order.
+  machine::Observer* observer = nullptr;
+  /// For snippets: called when a wave's registers are set up, and with all of them true when it has ended.
+  std::function<void(ir::Registers&)> on_wave_start;
+  std::function<void(const ir::Registers&)> on_wave_end;
+  /// A wave sent an interrupt message (that is how device code wakes the host), with this in M0. Any thread calls it.
+  std::function<void(u32)> on_interrupt;
+  /// Called on the launching thread about ten times a second, with the workgroups finished and their total.
+  std::function<void(u64, u64)> on_progress;
+  /// Stops the launch soon after it becomes true. A signal handler may set it.
+  const std::atomic<bool>* interrupt = nullptr;
+};
+
+struct DispatchResult {
+  std::optional<machine::Fault> fault;
+  u64 wave_instructions = 0;
+  double compile_seconds = 0;  // that the launch waited for the JIT
+  double execute_seconds = 0;  // launch to completion, less that
+  /// The mnemonics that ran whose results are within the manual's error, not bit-exact. Sorted.
+  std::vector<std::string> approximate;
+};
+
+}  // namespace lanewise::runtime

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ir/program.h"
+#include "isa/instruction.h"
+#include "target/target.h"
+
+namespace lanewise::semantics {
+
+/// What an instruction's meaning depends on, besides its own bits.
+struct Context {
+  const target::Target* target = nullptr;
+  u32 lanes = 0;
+  u32 mode = 0;        // the value of ir::sreg::mode
+  u32 vgprs = 0;       // rows of the vector file, accumulation registers included; no program names one beyond
+  u32 first_agpr = 0;  // the row of a0; equal to `vgprs` where there are none
+
+  bool operator==(const Context&) const = default;
+};
+
+/// What `instruction` does. One that cannot be run gives an ir::refusal; this never throws.
+ir::Program translate(const isa::Instruction& instruction, const Context& context);
+
+}  // namespace lanewise::semantics

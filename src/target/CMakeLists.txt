@@ -1,0 +1,1 @@
+lanewise_part(target USES base)
