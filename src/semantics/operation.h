@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "target/target.h"
+
+namespace lanewise::semantics {
+
+class Translation;
+
+/// A set of instruction sets.
+struct Targets {
+  u32 bits = ~0u;
+
+  constexpr bool has(target::Isa isa) const { return bits >> static_cast<u32>(isa) & 1; }
+  constexpr Targets operator|(Targets other) const { return {bits | other.bits}; }
+  constexpr Targets operator~() const { return {~bits}; }
+};
+
+/// In the order of target::Isa, where all of RDNA follows all of CDNA.
+constexpr Targets since(target::Isa first) { return {~0u << static_cast<u32>(first)}; }
+constexpr Targets until(target::Isa last) { return {(2u << static_cast<u32>(last)) - 1}; }
+constexpr Targets only(target::Isa isa) { return {1u << static_cast<u32>(isa)}; }
+
+/// How an operation takes the bits of an operand. `mask` has a bit for each lane.
+enum class DataType : u8 { none, mask, u16, i16, f16, bf16, u32, i32, f32, u64, i64, f64, u16x2, i16x2, f16x2, bf16x2, f32x2 };
+
+struct Signature {
+  DataType result = DataType::none;
+  std::array<DataType, 3> sources{};
+};
+
+enum class Support : u8 {
+  executed,
+  no_op,     // it only steers caches, priorities, power or waits
+  refused,   // `summary` says why
+  graphics,  // refused too
+};
+
+struct Operation {
+  /// Its mnemonics, with spaces between: each generation's spelling of this one operation.
+  std::string names;
+  /// What it does, in one line.
+  std::string summary;
+  std::function<void(Translation&)> define;
+  /// The decoder knows which targets have a mnemonic, so this matters only where one name has two meanings.
+  Targets targets;
+  Support support = Support::executed;
+  Signature signature;  // of an ALU operation
+
+  bool supported() const { return support == Support::executed || support == Support::no_op; }
+};
+
+class OperationTable {
+ public:
+  void add(Operation operation);
+  void add(std::string names, std::string summary, std::function<void(Translation&)> define, Targets targets = {});
+  void add_no_op(std::string names, std::string summary);
+  void add_refusal(std::string names, std::string why, Support support = Support::refused);
+
+  /// Null if there is no such row. Of several, the first added wins.
+  const Operation* find(std::string_view mnemonic, target::Isa isa) const;
+
+ private:
+  std::deque<Operation> rows_;
+  std::unordered_map<std::string_view, std::vector<const Operation*>> by_name_;
+};
+
+/// Every operation. It is built on first use.
+const OperationTable& operations();
+
+}  // namespace lanewise::semantics
