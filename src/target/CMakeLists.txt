@@ -1,1 +1,6 @@
+find_package(tomlplusplus REQUIRED)
 lanewise_part(target USES base)
+target_link_libraries(lanewise_target PRIVATE tomlplusplus::tomlplusplus)
+
+file(GLOB devices CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/devices/*.toml)
+lanewise_embed(target devices.inc ${devices})

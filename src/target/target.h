@@ -14,7 +14,8 @@ enum class Isa : u8 { gcn3, gcn5, gcn5_1, cdna1, cdna2, cdna3, cdna4, rdna1, rdn
 struct Target {
   std::string_view name;  // "gfx1031", "gfx11-generic"
   Isa isa;
-  u32 elf_machine;  // EF_AMDGPU_MACH
+  u32 elf_machine;     // EF_AMDGPU_MACH
+  u32 vgprs_per_simd;  // for waves of the default size; on CDNA 1, as many accumulation registers again
 
   /// The number after "gfx" that the encodings go by: 8 to 12.
   constexpr u32 major() const {
@@ -22,6 +23,7 @@ struct Target {
   }
   constexpr bool is_rdna() const { return isa >= Isa::rdna1; }
   constexpr bool is_cdna() const { return isa >= Isa::cdna1 && isa <= Isa::cdna4; }
+  constexpr bool is_generic() const { return name.ends_with("-generic"); }
   constexpr u32 default_wave_size() const { return is_rdna() ? 32 : 64; }
 
   /// Accumulation registers come from the same file as VGPRs, after the descriptor's ACCUM_OFFSET.
@@ -39,5 +41,12 @@ std::span<const Target> targets();
 
 /// By LLVM's name, without features such as ":xnack-". Null if lanewise has no such target.
 const Target* find_target(std::string_view name);
+const Target* find_target_by_elf_machine(u32 elf_machine);
+
+/// Whether lanewise runs code for `code` on a card whose target is `card`: siblings and generic targets do.
+bool runs_on(const Target& code, const Target& card);
+
+/// "rdna3.5".
+std::string_view name(Isa isa);
 
 }  // namespace lanewise::target

@@ -1,0 +1,188 @@
+// Reads devices/*.toml, and users' own files in the same format.
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "target/gpu.h"
+
+namespace lanewise::target {
+namespace {
+
+constexpr i64 kFormatVersion = 1;
+constexpr u64 kKiB = 1 << 10, kMiB = 1 << 20, kGiB = 1 << 30;
+
+/// Gives each key's value, checked, and at the end objects to the keys that nobody asked for.
+class Reader {
+ public:
+  Reader(const toml::table& table, std::string_view origin) : table_(table), origin_(origin) {}
+
+  /// With a base card, a key that is left out keeps the value that it has.
+  void allow_missing_keys() { required_ = false; }
+
+  template <class T>
+  void number(std::string_view key, T& value, double least, double most, u64 unit = 1) {
+    const toml::node* node = find(key, required_);
+    if (!node) return;
+    const double given = node->is_number() ? node->value_or(std::nan("")) : std::nan("");
+    const bool whole = std::is_integral_v<T> && unit == 1;
+    if (!(given >= least && given <= most) || (whole && given != std::floor(given))) {
+      fail(*node, fmt::format("'{}' must be a {}number from {} to {}", key, whole ? "whole " : "", least, most));
+    }
+    value = static_cast<T>(given * static_cast<double>(unit));
+  }
+
+  std::optional<std::string> text(std::string_view key, bool required) {
+    const toml::node* node = find(key, required);
+    if (!node) return std::nullopt;
+    if (!node->is_string()) fail(*node, fmt::format("'{}' must be text in quotes", key));
+    return node->value<std::string>();
+  }
+
+  std::vector<std::string> list(std::string_view key) {
+    std::vector<std::string> items;
+    const toml::node* node = find(key, false);
+    if (!node) return items;
+    if (!node->is_array()) fail(*node, fmt::format("'{}' must be a list", key));
+    for (const toml::node& item : *node->as_array()) {
+      if (!item.is_string()) fail(item, fmt::format("each item of '{}' must be text in quotes", key));
+      items.push_back(*item.value<std::string>());
+    }
+    return items;
+  }
+
+  bool flag(std::string_view key) {
+    const toml::node* node = find(key, false);
+    if (node && !node->is_boolean()) fail(*node, fmt::format("'{}' must be true or false", key));
+    return node && node->value_or(false);
+  }
+
+  [[noreturn]] void fail(std::string_view key, std::string_view cause) const {
+    const toml::node* node = table_.at_path(key).node();
+    fail(node ? *node : table_, cause);
+  }
+
+  void finish() const {
+    reject_unknown_keys(table_, "");  // first, since a misspelt key is also a missing one
+    if (!missing_.empty()) {
+      throw InputError("{}: no value for {}; give them all, or start from a card with: base = \"mi300x\"", origin_,
+                       join(missing_));
+    }
+  }
+
+ private:
+  const toml::node* find(std::string_view key, bool required) {
+    known_.emplace_back(key);
+    const toml::node* node = table_.at_path(key).node();
+    if (!node && required) missing_.emplace_back(key);
+    return node;
+  }
+
+  void reject_unknown_keys(const toml::table& table, const std::string& prefix) const {
+    for (const auto& [name, node] : table) {
+      const std::string key = prefix + std::string(name.str());
+      if (node.is_table()) {
+        reject_unknown_keys(*node.as_table(), key + ".");
+      } else if (std::ranges::find(known_, key) == known_.end() || name.str().find('.') != std::string_view::npos) {
+        fail(node, fmt::format("unknown key '{}'{}", key, suggestion(key, known_)));
+      }
+    }
+  }
+
+  [[noreturn]] void fail(const toml::node& node, std::string_view cause) const {
+    throw InputError("{}:{}: {}", origin_, node.source().begin.line, cause);
+  }
+
+  const toml::table& table_;
+  std::string_view origin_;
+  bool required_ = true;
+  std::vector<std::string> known_, missing_;
+};
+
+void read_figures(Reader& file, Gpu& gpu) {
+  file.number("compute_units", gpu.compute_units, 1, 4096);
+  file.number("dies", gpu.dies, 1, 64);
+  file.number("shader_engines", gpu.shader_engines, 1, 512);
+  file.number("clock_mhz", gpu.clock_mhz, 1, 100'000);
+  file.number("lds_kib_per_cu", gpu.lds_bytes_per_cu, 1, 1024, kKiB);
+  file.number("caches.vector_kib", gpu.caches.vector_bytes, 1, 4096, kKiB);
+  file.number("caches.scalar_kib", gpu.caches.scalar_bytes, 1, 4096, kKiB);
+  file.number("caches.scalar_shared_by", gpu.caches.scalar_shared_by, 1, 64);
+  file.number("caches.instruction_kib", gpu.caches.instruction_bytes, 1, 4096, kKiB);
+  file.number("caches.instruction_shared_by", gpu.caches.instruction_shared_by, 1, 64);
+  file.number("caches.graphics_l1_kib", gpu.caches.graphics_l1_bytes, 0, 16384, kKiB);
+  file.number("caches.l2_kib", gpu.caches.l2_bytes, 64, 1 << 20, kKiB);
+  file.number("caches.l2_channels", gpu.caches.l2_channels, 1, 1024);
+  file.number("caches.infinity_mib", gpu.caches.infinity_bytes, 0, 4096, kMiB);
+  file.number("memory.gib", gpu.memory_bytes, 0.001, 16384, kGiB);
+  file.number("memory.bus_bits", gpu.memory_bus_bits, 16, 1 << 20);
+  file.number("memory.gb_per_second", gpu.memory_gb_per_second, 1, 1e6);
+}
+
+void derive_from_target(Gpu& gpu) {
+  const Target& target = *gpu.target;
+  gpu.simds_per_cu = target.is_rdna() ? 2 : 4;
+  gpu.max_waves_per_simd = target.isa == Isa::rdna1 ? 20 : target.is_rdna() ? 16 : target.has_unified_vgprs() ? 8 : 10;
+  gpu.max_lds_bytes_per_workgroup = std::min<u32>(gpu.lds_bytes_per_cu, (target.isa == Isa::cdna4 ? 160 : 64) * kKiB);
+}
+
+toml::table parse_toml(std::string_view text, std::string_view origin) {
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw InputError("{}:{}:{}: {}", origin, error.source().begin.line, error.source().begin.column,
+                     error.description());
+  }
+}
+
+}  // namespace
+
+Gpu parse_gpu(std::string_view text, std::string_view origin) {
+  const toml::table table = parse_toml(text, origin);
+  Reader file(table, origin);
+
+  u32 version = kFormatVersion;
+  file.number("version", version, 1, 1e6);
+  if (version > kFormatVersion) {
+    file.fail("version", fmt::format("this is version {} of the format; lanewise reads {}", version, kFormatVersion));
+  }
+
+  Gpu gpu;
+  const std::optional<std::string> base = file.text("base", false);
+  if (base) {
+    if (lower(*base).ends_with(".toml")) file.fail("base", "'base' must be a built-in card, not a file");
+    try {
+      gpu = find_gpu(*base);
+    } catch (const InputError& error) {
+      file.fail("base", error.what());
+    }
+    file.allow_missing_keys();
+  }
+  gpu.name = file.text("name", true).value_or("");
+  gpu.title = file.text("title", false).value_or(gpu.name);
+  gpu.aliases = file.list("aliases");
+  gpu.usual = file.flag("usual");
+  for (std::string& key : file.list("assumed")) gpu.assumed.push_back(std::move(key));
+  if (const std::optional<std::string> target = file.text("target", !base)) {
+    gpu.target = find_target(lower(trim(*target)));
+    if (!gpu.target) file.fail("target", fmt::format("lanewise has no target '{}'; see `lanewise gpus`", *target));
+  }
+  read_figures(file, gpu);
+  file.finish();
+
+  if (gpu.target->is_rdna() && gpu.compute_units % 2 != 0) {
+    file.fail("compute_units", "on RDNA, compute units come in pairs");
+  }
+  if (gpu.dies > gpu.shader_engines || gpu.shader_engines > gpu.compute_units) {
+    file.fail("shader_engines",
+              fmt::format("'shader_engines' ({}) must lie between 'dies' ({}) and 'compute_units' ({})",
+                          gpu.shader_engines, gpu.dies, gpu.compute_units));
+  }
+  derive_from_target(gpu);
+  return gpu;
+}
+
+}  // namespace lanewise::target
