@@ -38,6 +38,10 @@ enum class Op : u8 {
 // clang-format on
 
 constexpr bool is_pure(Op op) { return op >= Op::add && op <= Op::u32_from_float; }
+constexpr bool is_memory(Op op) { return op == Op::load || op == Op::store || op == Op::atomic; }
+constexpr bool is_write(Op op) { return op >= Op::write_sgpr && op <= Op::write_vgpr_at; }
+/// A load counts, since it may fault.
+constexpr bool has_effect(Op op) { return op >= Op::write_sgpr && op != Op::word; }
 
 /// A node's place in its program.
 using Id = u32;
@@ -49,6 +53,8 @@ struct Node {
   Op op = Op::constant;
   Type type = Type::none;
   bool varying = false;  // one value for each lane, not one for the wave
+  /// Of a `write_vgpr` in a block: nothing will read the lanes outside the mask, so they may be written too.
+  bool loose = false;
   u8 arity = 0;
   u32 instruction = 0;  // which of a block's instructions it came from
   std::array<Id, 6> args{};
@@ -124,7 +130,10 @@ struct Program {
   const Access& access(const Node& node) const { return accesses[node.immediate]; }
 };
 
-/// One node a line, for debugging and for cache keys.
+/// Drops the nodes that no effect depends on, and renumbers the rest.
+void remove_unused(Program& program);
+
+/// One node a line, for debugging.
 std::string to_string(const Program& program);
 
 }  // namespace lanewise::ir

@@ -1,0 +1,212 @@
+#include "ir/builder.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "ir/simplify.h"
+
+namespace lanewise::ir {
+namespace {
+
+Node node_of(Op op, Type type, std::span<const Value> args, u64 immediate = 0) {
+  Node node{.op = op, .type = type, .immediate = immediate};
+  for (const Value arg : args) node.args.at(node.arity++) = arg.id;
+  return node;
+}
+
+Node node_of(Op op, Type type, std::initializer_list<Value> args, u64 immediate = 0) {
+  return node_of(op, type, std::span(args.begin(), args.size()), immediate);
+}
+
+}  // namespace
+
+std::size_t Builder::NodeHash::operator()(const Node& node) const {
+  u64 hash = node.immediate * 31 + static_cast<u64>(node.op);
+  for (const Id arg : node.arguments()) hash = hash * 0x9e3779b97f4a7c15 + arg;
+  return hash;
+}
+
+bool Builder::NodeEqual::operator()(const Node& a, const Node& b) const {
+  return a.op == b.op && a.type == b.type && a.immediate == b.immediate &&
+         std::ranges::equal(a.arguments(), b.arguments());
+}
+
+Builder::Builder(u32 lanes) { program_.lanes = lanes; }
+
+Value Builder::append(const Node& node) {
+  program_.nodes.push_back(node);
+  return {this, static_cast<Id>(program_.nodes.size() - 1)};
+}
+
+Value Builder::make(Node node) {
+  switch (node.op) {
+    case Op::lane_id:
+    case Op::lanes:
+    case Op::push:
+    case Op::read_vgpr:
+    case Op::read_vgpr_all:
+    case Op::read_vgpr_at: node.varying = true; break;
+    case Op::ballot:
+    case Op::read_lane: node.varying = false; break;
+    default: node.varying = std::ranges::any_of(node.arguments(), [&](Id arg) { return program_[arg].varying; });
+  }
+  if (const Value simpler = simplify(*this, node)) return simpler;
+  const auto [place, is_new] = shared_.try_emplace(node, static_cast<Id>(program_.nodes.size()));
+  return is_new ? append(node) : Value{this, place->second};
+}
+
+Value Builder::make(Op op, Type type, std::initializer_list<Value> args, u64 immediate) {
+  return make(node_of(op, type, args, immediate));
+}
+
+Value Builder::constant(Type type, u64 bits) { return make(Op::constant, type, {}, bits & low_bits(bit_count(type))); }
+Value Builder::code_address(u64 address) { return make(Op::code_address, Type::b64, {}, address); }
+Value Builder::lane_id() { return make(Op::lane_id, Type::b32, {}); }
+Value Builder::clock(bool real_time) { return append(node_of(Op::clock, Type::b64, {}, real_time)); }
+
+Value Builder::call(Type result, LaneFunction function, std::initializer_list<Value> args, u32 constant) {
+  assert(args.size() <= 3 && result != Type::none);
+  program_.calls.push_back({function, constant});
+  Node node = node_of(Op::call, result == Type::b1 ? Type::b32 : result, {}, program_.calls.size() - 1);
+  for (const Value arg : args) node.args[node.arity++] = (arg.type() == Type::b1 ? to_b32(arg) : arg).id;
+  return result == Type::b1 ? ne(make(node) & 1, 0) : make(node);
+}
+
+Value Builder::sgpr(u32 number) {
+  assert(number < sreg::count);
+  return make(Op::read_sgpr, Type::b32, {}, number);
+}
+
+Value Builder::sgpr_pair(u32 first) { return pack(sgpr(first), sgpr(first + 1)); }
+
+void Builder::set_sgpr(u32 number, Value value) {
+  if (value.type() == Type::b64) {
+    set_sgpr(number, low(value));
+    set_sgpr(number + 1, high(value));
+    return;
+  }
+  assert(number < sreg::count && value.type() == Type::b32 && !value.varying());
+  writes_.push_back(node_of(Op::write_sgpr, Type::none, {value}, number));
+}
+
+Value Builder::scc() { return ne(sgpr(sreg::scc), 0); }
+void Builder::set_scc(Value b1) { set_sgpr(sreg::scc, to_b32(b1)); }
+
+Value Builder::sgpr_mask(u32 first) { return lane_count() == 64 ? sgpr_pair(first) : sgpr(first); }
+Value Builder::exec() { return lanes(sgpr_mask(sreg::exec)); }
+
+Value Builder::ballot(Value b1) {
+  assert(b1.type() == Type::b1);
+  return make(Op::ballot, lane_count() == 64 ? Type::b64 : Type::b32, {b1});
+}
+
+Value Builder::lanes(Value mask) {
+  assert(mask.type() != Type::b1 && !mask.varying());
+  if (bit_count(mask.type()) != lane_count()) mask = lane_count() == 64 ? zero_extend(mask) : low(mask);
+  return make(Op::lanes, Type::b1, {mask});
+}
+
+Value Builder::vgpr(u32 number) {
+  assert(number < kMaxVgprs);
+  return make(Op::read_vgpr, Type::b32, {}, number);
+}
+
+Value Builder::vgpr_all(u32 number) {
+  assert(number < kMaxVgprs);
+  return make(Op::read_vgpr_all, Type::b32, {}, number);
+}
+
+void Builder::set_vgpr(u32 number, Value value) { set_vgpr(number, value, exec()); }
+
+void Builder::set_vgpr(u32 number, Value value, Value mask) {
+  if (value.type() == Type::b64) {
+    set_vgpr(number, low(value), mask);
+    set_vgpr(number + 1, high(value), mask);
+    return;
+  }
+  assert(number < kMaxVgprs && value.type() == Type::b32 && mask.type() == Type::b1);
+  if (mask.known() != 0) writes_.push_back(node_of(Op::write_vgpr, Type::none, {value, mask}, number));
+}
+
+Value Builder::sgpr_at(Value number) { return make(Op::read_sgpr_at, Type::b32, {number}); }
+Value Builder::vgpr_at(Value number) { return make(Op::read_vgpr_at, Type::b32, {number}); }
+
+void Builder::set_sgpr_at(Value number, Value b32) {
+  writes_.push_back(node_of(Op::write_sgpr_at, Type::none, {b32, number}));
+}
+
+void Builder::set_vgpr_at(Value number, Value b32, Value mask) {
+  writes_.push_back(node_of(Op::write_vgpr_at, Type::none, {b32, mask, number}));
+}
+
+Value Builder::read_lane(Value value, Value lane) {
+  assert(value.type() == Type::b32 && !lane.varying());
+  return make(Op::read_lane, Type::b32, {value, lane});
+}
+
+Value Builder::permute(Value value, const LaneTable& table) {
+  assert(value.type() == Type::b32);
+  for (u8& lane : program_.tables.emplace_back(table)) lane %= lane_count();
+  return make(Op::permute, Type::b32, {value}, program_.tables.size() - 1);
+}
+
+Value Builder::shuffle(Value value, Value lane) {
+  assert(value.type() == Type::b32 && lane.type() == Type::b32);
+  return make(Op::shuffle, Type::b32, {value, lane});
+}
+
+Value Builder::push(Value value, Value lane, Value mask) { return make(Op::push, Type::b32, {value, lane, mask}); }
+
+void Builder::wave_call(std::shared_ptr<const WaveFunction> function) {
+  program_.functions.push_back(std::move(function));
+  append(node_of(Op::wave_call, Type::none, {}, program_.functions.size() - 1));
+}
+
+Value Builder::memory_node(Op op, Type type, const Access& access, Value address, Value mask,
+                           std::span<const Value> data) {
+  assert(address.type() == (access.space == Space::global || access.space == Space::flat ? Type::b64 : Type::b32));
+  assert(mask.type() == Type::b1 && !(access.scalar && (address.varying() || mask.varying())));
+  program_.accesses.push_back(access);
+  Node node = node_of(op, type, {address, mask}, program_.accesses.size() - 1);
+  for (const Value word : data) node.args.at(node.arity++) = word.id;
+  node.varying = !access.scalar;
+  return append(node);
+}
+
+std::vector<Value> Builder::load(const Access& access, Value address, Value mask) {
+  std::vector<Value> words(access.words(), b32(0));
+  if (mask.known() == 0) return words;
+  const Value loaded = memory_node(Op::load, Type::none, access, address, mask, {});
+  for (u32 i = 0; i < words.size(); ++i) words[i] = make(Op::word, Type::b32, {loaded}, i);
+  return words;
+}
+
+void Builder::store(const Access& access, Value address, Value mask, std::span<const Value> words) {
+  assert(words.size() == access.words());
+  if (mask.known() != 0) memory_node(Op::store, Type::none, access, address, mask, words);
+}
+
+Value Builder::atomic(const Access& access, Value address, Value mask, Value data, Value other) {
+  assert(8 * access.bytes == bit_count(data.type()) && (!other || other.type() == data.type()));
+  const std::array both{data, other ? other : data};
+  return memory_node(Op::atomic, data.type(), access, address, mask, both);
+}
+
+void Builder::fence() { append({.op = Op::fence}); }
+
+void Builder::exit(Exit::Kind kind, Value value, u64 target) {
+  assert(!value || !value.varying());
+  program_.exit = {.kind = kind, .value = value.id, .target = target};
+}
+
+Program Builder::finish() && {
+  for (const Node& write : writes_) append(write);
+  remove_unused(program_);
+  return std::move(program_);
+}
+
+Program refusal(u32 lanes, Exit::Kind kind, std::string reason) {
+  return {.lanes = lanes, .exit = {.kind = kind, .reason = std::move(reason)}};
+}
+
+}  // namespace lanewise::ir

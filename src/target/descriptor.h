@@ -1,0 +1,62 @@
+#pragma once
+
+#include "target/target.h"
+
+namespace lanewise::target {
+
+/// The 64 bytes that tell a card how to start a kernel (LLVM's "AMDHSA kernel descriptor").
+struct KernelDescriptor {
+  u32 group_segment_size = 0;
+  u32 private_segment_size = 0;
+  u32 kernarg_size = 0;
+  u32 reserved0 = 0;
+  i64 entry_offset = 0;  // from the descriptor
+  u32 reserved1[5] = {};
+  u32 rsrc3 = 0;
+  u32 rsrc1 = 0;
+  u32 rsrc2 = 0;
+  u16 properties = 0;
+  u16 kernarg_preload = 0;
+  u32 reserved2 = 0;
+
+  /// Bits of `properties`. The first seven ask for user SGPRs, which come in this order.
+  enum Property : u16 {
+    private_segment_buffer = 1 << 0,
+    dispatch_pointer = 1 << 1,
+    queue_pointer = 1 << 2,
+    kernarg_pointer = 1 << 3,
+    dispatch_id = 1 << 4,
+    flat_scratch_init = 1 << 5,
+    private_size = 1 << 6,
+    wave32 = 1 << 10,
+    dynamic_stack = 1 << 11,
+  };
+
+  bool has(Property property) const { return (properties & property) != 0; }
+  u32 wave_size(const Target& target) const { return target.is_rdna() && has(wave32) ? 32 : 64; }
+
+  /// As allocated. Where the file is unified, this counts the accumulation registers.
+  u32 vgprs(const Target& target) const {
+    return (bit_field(rsrc1, 0, 6) + 1) * (target.has_unified_vgprs() || wave_size(target) == 32 ? 8 : 4);
+  }
+  u32 accumulation_offset() const { return (bit_field(rsrc3, 0, 6) + 1) * 4; }
+  bool wgp_mode(const Target& target) const { return target.is_rdna() && bit_field(rsrc1, 29, 1) != 0; }
+
+  /// The MODE register at the start, in GCN's layout. RDNA 4 has no IEEE or DX10_CLAMP bit, and acts as if both were set.
+  u32 initial_mode(const Target& target) const {
+    const bool fixed = target.major() >= 12;
+    const u32 dx10_clamp = fixed ? 1 : bit_field(rsrc1, 21, 1), ieee = fixed ? 1 : bit_field(rsrc1, 23, 1);
+    return bit_field(rsrc1, 12, 8) | dx10_clamp << 8 | ieee << 9 | bit_field(rsrc1, 26, 1) << 23;
+  }
+
+  bool wants_scratch_offset() const { return bit_field(rsrc2, 0, 1) != 0; }
+  u32 user_sgprs() const { return bit_field(rsrc2, 1, 5); }
+  bool wants_workgroup_id(u32 dimension) const { return bit_field(rsrc2, 7 + dimension, 1) != 0; }
+  bool wants_workgroup_info() const { return bit_field(rsrc2, 10, 1) != 0; }
+  u32 work_item_dimensions() const { return bit_field(rsrc2, 11, 2) + 1; }
+  u32 preload_words() const { return bit_field(kernarg_preload, 0, 7); }
+  u32 preload_first_word() const { return bit_field(kernarg_preload, 7, 9); }
+};
+static_assert(sizeof(KernelDescriptor) == 64);
+
+}  // namespace lanewise::target
