@@ -1,0 +1,75 @@
+#include "semantics/memory/addressing.h"
+
+namespace lanewise::semantics::memory {
+namespace {
+
+using isa::Encoding;
+
+ir::Space space_of(Encoding encoding) {
+  if (encoding == Encoding::flat) return ir::Space::flat;
+  return encoding == Encoding::scratch ? ir::Space::scratch : ir::Space::global;
+}
+
+Value direct_address(const Transfer& transfer) {
+  const isa::MemoryFields& fields = transfer.fields;
+  const Translation& t = transfer.t;
+  const bool has_base = fields.base.is_register();
+
+  if (t.instruction.encoding == Encoding::scratch) {
+    const Value base = has_base ? t.read32(fields.base) : transfer.builder.b32(0);
+    return fields.address.is_register() ? base + transfer.read(fields.address) : base;
+  }
+  if (!has_base) return transfer.read_sized(fields.address, 8);
+  return t.read64(fields.base) + zero_extend(transfer.read(fields.address));
+}
+
+}  // namespace
+
+ir::Access cached_access(const isa::MemoryFields& fields, ir::Space space) {
+  return {.space = space, .coherent = fields.cache.scope != isa::Scope::wave};
+}
+
+Direct::Direct(const Transfer& transfer)
+    : access(cached_access(transfer.fields, space_of(transfer.t.instruction.encoding))),
+      address(direct_address(transfer)),
+      mask(transfer.active()),
+      transfer_(transfer) {
+  access.offset = transfer.fields.offset;
+}
+
+Words Direct::load(u32 bytes) const {
+  ir::Access sized = access;
+  sized.bytes = bytes;
+  return transfer_.builder.load(sized, address, mask);
+}
+
+void Direct::store(u32 bytes, const Words& words) const {
+  ir::Access sized = access;
+  sized.bytes = bytes;
+  transfer_.builder.store(sized, address, mask, words);
+}
+
+Value Direct::atomic(const AtomicOperation& operation, Value data, Value other) const {
+  ir::Access atomic = with_atomic(access, operation, transfer_.t);
+  atomic.coherent = transfer_.fields.cache.returns;
+  return transfer_.builder.atomic(atomic, address, mask, data, other);
+}
+
+std::unique_ptr<Addressing> addressing(const Transfer& transfer) {
+  if (transfer.t.instruction.encoding == Encoding::mubuf) return std::make_unique<Buffer>(transfer);
+  return std::make_unique<Direct>(transfer);
+}
+
+Value lds_transfer_address(const Transfer& transfer, u32 bytes) {
+  const u32 base_bits = transfer.t.target.isa == Isa::cdna4 ? 18 : 16;
+  const Value base = transfer.builder.sgpr(ir::sreg::m0) & (low_bits(base_bits) & ~3u);
+  return base + (transfer.builder.lane_id() << (bytes > 4 ? 4 : 2));  // three words leave a gap of one
+}
+
+void write_to_lds(const Transfer& transfer, const Words& words) {
+  const u8 bytes = words.size() * 4;
+  transfer.builder.store({.space = ir::Space::lds, .bytes = bytes, .offset = transfer.fields.offset},
+                         lds_transfer_address(transfer, bytes), transfer.active(), words);
+}
+
+}  // namespace lanewise::semantics::memory

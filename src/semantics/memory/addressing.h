@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+
+#include "semantics/memory/atomics.h"
+#include "semantics/memory/transfer.h"
+
+namespace lanewise::semantics::memory {
+
+/// How an instruction's active lanes reach memory.
+class Addressing {
+ public:
+  virtual ~Addressing() = default;
+  virtual Words load(u32 bytes) const = 0;
+  virtual void store(u32 bytes, const Words& words) const = 0;
+  virtual Value atomic(const AtomicOperation& operation, Value data, Value other) const = 0;
+};
+
+/// What the cache bits say of an access to `space`.
+ir::Access cached_access(const isa::MemoryFields& fields, ir::Space space);
+
+/// An address for each lane: flat, global and scratch instructions.
+class Direct final : public Addressing {
+ public:
+  explicit Direct(const Transfer& transfer);
+
+  Words load(u32 bytes) const override;
+  void store(u32 bytes, const Words& words) const override;
+  Value atomic(const AtomicOperation& operation, Value data, Value other) const override;
+
+  ir::Access access;
+  Value address, mask;
+
+ private:
+  const Transfer& transfer_;
+};
+
+/// An index and an offset into the buffer that a descriptor names. Out of range, a load gives zero and a store is
+/// dropped.
+class Buffer final : public Addressing {
+ public:
+  /// `formatted` is for instructions that convert their data.
+  explicit Buffer(const Transfer& transfer, bool formatted = false);
+
+  // These two check each word's range by itself.
+  Words load(u32 bytes) const override;
+  void store(u32 bytes, const Words& words) const override;
+  Value atomic(const AtomicOperation& operation, Value data, Value other) const override;
+
+  /// A word of the descriptor.
+  Value descriptor(u32 index) const;
+  /// The active lanes whose first `bytes` (a scalar b32) are all in range.
+  Value in_range(Value bytes) const;
+  /// Up to four bytes at the start of a word, in the lanes of `mask`. The others read zero.
+  Value load_word(u32 index, u32 bytes, Value mask) const;
+  void store_word(u32 index, u32 bytes, Value mask, Value word) const;
+
+ private:
+  struct Shape;
+
+  Shape shape(bool formatted) const;
+  void set_limits(const Shape& shape, Value index, Value scalar_offset);
+  ir::Access access(u32 bytes) const;
+  Value address(u32 word) const;
+  Value whole_in_range(u32 bytes) const;
+
+  const Transfer& transfer_;
+  Value base_, displacement_;  // b64: the scalar and the varying part of the address
+  Value word_step_;            // bytes from one word to the next: 4, unless the buffer is swizzled
+  Value offset_;               // what the range check compares
+  Value offset_limit_;         // b64, signed: where the last byte must end
+  Value index_in_range_;
+};
+
+/// Direct or Buffer, by the instruction's encoding.
+std::unique_ptr<Addressing> addressing(const Transfer& transfer);
+
+/// The LDS address of a lane's share of a transfer between memory and LDS, less the instruction's offset.
+Value lds_transfer_address(const Transfer& transfer, u32 bytes);
+/// Writes what a load gave to LDS.
+void write_to_lds(const Transfer& transfer, const Words& words);
+
+}  // namespace lanewise::semantics::memory

@@ -1,0 +1,161 @@
+// Buffer descriptors: addresses, swizzling and range checks. What depends only on the descriptor is scalar, and so
+// nearly free; each lane is left with one formula for every kind of buffer.
+#include "semantics/memory/addressing.h"
+
+namespace lanewise::semantics::memory {
+namespace {
+
+constexpr u64 kNoLimit = u64{1} << 33;
+
+/// RDNA's OOB_SELECT. With 2, only an empty buffer is out of range.
+constexpr u32 kIndexAndOffset = 0, kIndexOnly = 1, kRaw = 3;
+
+Value bit(Value word, u32 position) { return ne(field(word, position, 1), 0); }
+
+}  // namespace
+
+/// The descriptor's fields, whatever the generation.
+struct Buffer::Shape {
+  Value stride, records;
+  Value swizzled, adds_lane, bound;  // b1
+  /// Base-2 logarithms of the bytes and of the records that stay together. Without swizzling the second is zero.
+  Value element_shift, index_shift;
+};
+
+Buffer::Shape Buffer::shape(bool formatted) const {
+  const target::Target& target = transfer_.t.target;
+  const Value second = descriptor(1), fourth = descriptor(3);
+
+  Shape s{.stride = field(second, 16, 14), .records = descriptor(2), .adds_lane = bit(fourth, 23)};
+  if (target.major() >= 11) {
+    s.swizzled = ne(field(second, 30, 2), 0);
+    s.element_shift = select(bit(second, 31), 4, 2);
+  } else {
+    s.swizzled = bit(second, 31);
+    s.element_shift = target.major() == 8 ? field(fourth, 19, 2) + 1 : transfer_.builder.b32(2);
+  }
+  s.index_shift = select(s.swizzled, field(fourth, 21, 2) + 3, 0);
+
+  const Value format = target.is_rdna() ? field(fourth, 12, target.major() == 10 ? 7 : 6) : field(fourth, 15, 4);
+  s.bound = (formatted ? ne(format, 0) : ne(format, 0) | s.adds_lane) & eq(field(fourth, 30, 2), 0);
+  // Private memory has no use for a format, and GCN widens the stride with its bits.
+  if (!target.is_rdna() && !formatted) s.stride = s.stride | select(s.adds_lane, format << 14, 0);
+  if (target.major() >= 12) s.stride = s.stride << field(0x5320 >> (field(fourth, 18, 2) * 4), 0, 4);  // x1, 4, 8, 32
+  return s;
+}
+
+Buffer::Buffer(const Transfer& transfer, bool formatted) : transfer_(transfer) {
+  ir::Builder& builder = transfer.builder;
+  const isa::MemoryFields& fields = transfer.fields;
+  const Shape s = shape(formatted);
+  const bool has_scalar_offset = fields.scalar_offset.kind != isa::Operand::Kind::none;
+  const Value scalar_offset = has_scalar_offset ? transfer.t.read32(fields.scalar_offset) : builder.b32(0);
+
+  Value index = builder.lane_id() & select(s.adds_lane, ~0u, 0);
+  if (fields.has_index) index = index + transfer.read(fields.address);
+  offset_ = builder.b32(fields.offset);
+  if (fields.has_offset) offset_ = transfer.read(fields.address, fields.has_index) + offset_;
+
+  // RDNA 4 swizzles the scalar offset too; the others add it to the base.
+  const bool swizzles_scalar = transfer.t.target.major() >= 12;
+  const Value inner_scalar = swizzles_scalar ? select(s.swizzled, scalar_offset, 0) : builder.b32(0);
+  base_ = pack(descriptor(0), field(descriptor(1), 0, 16)) + zero_extend(scalar_offset - inner_scalar);
+
+  const Value offset = offset_ + inner_scalar;
+  const Value within_element = (1 << s.element_shift) - 1, within_group = (1 << s.index_shift) - 1;
+  const Value within_record = ((offset & ~within_element) << s.index_shift) + (offset & within_element) +
+                              ((index & within_group) << s.element_shift);
+  const Value group = index >> s.index_shift, group_bytes = s.stride << s.index_shift;
+  displacement_ = fields.has_index ? zero_extend(group) * zero_extend(group_bytes) + zero_extend(within_record)
+                                   : zero_extend(group * group_bytes + within_record);
+  word_step_ = select(eq(s.element_shift, 2), 4 << s.index_shift, 4);
+  set_limits(s, index, scalar_offset);
+}
+
+void Buffer::set_limits(const Shape& s, Value index, Value scalar_offset) {
+  ir::Builder& builder = transfer_.builder;
+  const target::Target& target = transfer_.t.target;
+  const bool has_index = transfer_.fields.has_index;
+  const Value strided = ne(s.stride, 0), no_limit = builder.b64(kNoLimit);
+  const Value raw_limit = zero_extend(s.records) - zero_extend(scalar_offset);
+
+  Value by_index = builder.b1(false), bound = s.bound;
+  if (target.is_rdna()) {
+    const Value check = field(descriptor(3), 28, 2);
+    const Value structured = eq(check, kIndexAndOffset) | (eq(check, kRaw) & s.swizzled & strided);
+    by_index = structured | eq(check, kIndexOnly);
+    offset_limit_ = select(structured, zero_extend(s.stride), select(eq(check, kRaw), raw_limit, no_limit));
+    bound = bound & ne(s.records, 0);
+  } else if (!has_index) {
+    offset_limit_ = select(s.adds_lane, no_limit, raw_limit);
+  } else if (target.major() == 8) {
+    // GCN 3 counts records in bytes unless they are swizzled.
+    by_index = strided & s.swizzled;
+    offset_limit_ = select(by_index, zero_extend(s.stride), raw_limit);
+    offset_ = select(by_index, offset_, low(min_unsigned(displacement_, low_bits(32))));
+  } else {
+    by_index = strided;
+    offset_limit_ = select(strided, no_limit, raw_limit);
+  }
+  offset_limit_ = select(bound, offset_limit_, 0);
+  index_in_range_ = ~by_index | (index < s.records);
+}
+
+Value Buffer::descriptor(u32 index) const { return transfer_.t.scalar_word(transfer_.fields.base, index); }
+
+Value Buffer::in_range(Value bytes) const {
+  const Value beyond = low(min_signed(max_signed(offset_limit_ - zero_extend(bytes) + 1, 0), low_bits(32)));
+  return transfer_.active() & index_in_range_ & (offset_ < beyond);
+}
+
+Value Buffer::whole_in_range(u32 bytes) const {
+  const Value inside = in_range(transfer_.builder.b32(bytes));
+  return bytes > 4 ? inside & eq(word_step_, 4) : inside;
+}
+
+ir::Access Buffer::access(u32 bytes) const {
+  ir::Access access = cached_access(transfer_.fields, ir::Space::global);
+  access.bytes = bytes;
+  access.group = transfer_.fields.base.value + 1;
+  return access;
+}
+
+Value Buffer::address(u32 word) const { return base_ + zero_extend(word_step_ * word) + displacement_; }
+
+Value Buffer::load_word(u32 index, u32 bytes, Value mask) const {
+  return select(mask, transfer_.builder.load(access(bytes), address(index), mask)[0], 0);
+}
+
+void Buffer::store_word(u32 index, u32 bytes, Value mask, Value word) const {
+  transfer_.builder.store(access(bytes), address(index), mask, {&word, 1});
+}
+
+// Most lanes move all their words at once. The rest, which are swizzled or cross the buffer's end, go word by word.
+
+Words Buffer::load(u32 bytes) const {
+  const Value whole = whole_in_range(bytes);
+  if (bytes <= 4) return {load_word(0, bytes, whole)};
+
+  Words words = transfer_.builder.load(access(bytes), address(0), whole);
+  for (u32 i = 0; i < words.size(); ++i) {
+    words[i] = select(whole, words[i], load_word(i, 4, in_range(transfer_.builder.b32(4 * i + 4)) & ~whole));
+  }
+  return words;
+}
+
+void Buffer::store(u32 bytes, const Words& words) const {
+  const Value whole = whole_in_range(bytes);
+  transfer_.builder.store(access(bytes), address(0), whole, words);
+  if (bytes <= 4) return;
+  for (u32 i = 0; i < words.size(); ++i)
+    store_word(i, 4, in_range(transfer_.builder.b32(4 * i + 4)) & ~whole, words[i]);
+}
+
+Value Buffer::atomic(const AtomicOperation& operation, Value data, Value other) const {
+  ir::Access atomic = with_atomic(access(operation.bytes), operation, transfer_.t);
+  atomic.coherent = transfer_.fields.cache.returns;
+  const Value mask = in_range(transfer_.builder.b32(operation.bytes));
+  return select(mask, transfer_.builder.atomic(atomic, address(0), mask, data, other), 0);
+}
+
+}  // namespace lanewise::semantics::memory

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "semantics/operation.h"
+
+// The parts of add_memory_operations, a file each.
+namespace lanewise::semantics::memory {
+
+void add_scalar_operations(OperationTable& table);
+void add_vector_operations(OperationTable& table);
+void add_format_operations(OperationTable& table);
+void add_lds_operations(OperationTable& table);
+void add_lane_operations(OperationTable& table);
+
+}  // namespace lanewise::semantics::memory
