@@ -1,0 +1,65 @@
+#include "isa/matrix_fields.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace lanewise::isa {
+namespace {
+
+Operand in_file(Operand operand, bool accumulation) {
+  if (accumulation && operand.kind == Operand::Kind::vgpr) operand.kind = Operand::Kind::agpr;
+  return operand;
+}
+
+}  // namespace
+
+bool is_matrix(const Instruction& instruction) {
+  constexpr std::array kPrefixes{"v_mfma_", "v_smfmac_", "v_wmma_", "v_swmmac_"};
+  return instruction.mnemonic != "v_mfma_ld_scale_b32" &&
+         std::ranges::any_of(kPrefixes, [&](const char* prefix) { return instruction.mnemonic.starts_with(prefix); });
+}
+
+MatrixFields matrix_fields(const Instruction& instruction, const target::Target& target) {
+  // A scaled instruction is two in a row, of which the first names the scales.
+  const bool scaled = instruction.mnemonic.starts_with("v_mfma_scale_");
+  const auto field = [&](u32 lowest, u32 count) -> u8 { return instruction.field(lowest + (scaled ? 64 : 0), count); };
+  const auto source = [&](u32 lowest) {
+    return decode_operand(target, instruction.field(lowest, 9), instruction.literal);
+  };
+  const u32 first_source = scaled ? 96 : 32;
+
+  MatrixFields fields{.a = source(first_source),
+                      .b = source(first_source + 9),
+                      .c = source(first_source + 18),
+                      .d = {.kind = Operand::Kind::vgpr, .value = field(0, 8)}};
+  const bool sparse = instruction.mnemonic.starts_with("v_s");
+  if (sparse) fields.index = std::exchange(fields.c, fields.d);
+
+  if (target.is_rdna()) {
+    fields.neg = field(61, 3);
+    fields.neg_high = field(8, 3);
+    fields.op_sel = field(11, 3);
+    fields.clamp = field(15, 1);
+    return fields;
+  }
+
+  const bool accumulation = !target.has_unified_vgprs() || field(15, 1);
+  fields.a = in_file(fields.a, field(59, 1));
+  fields.b = in_file(fields.b, field(60, 1));
+  fields.c = in_file(fields.c, accumulation);
+  fields.d = in_file(fields.d, accumulation);
+  fields.cbsz = field(8, 3);
+  fields.abid = field(11, 4);
+  fields.blgp = field(61, 3);
+  if (scaled) {
+    for (u32 i : {0, 1}) {
+      fields.scale[i] = source(32 + 9 * i);
+      fields.scale_byte[i] = instruction.field(11 + i, 1) | instruction.field(59 + i, 1) << 1;
+    }
+    fields.neg = instruction.field(63, 1) << 2;
+    fields.neg_high = instruction.field(10, 1) << 2;
+  }
+  return fields;
+}
+
+}  // namespace lanewise::isa

@@ -1,0 +1,138 @@
+// CDNA 4's conversions to and from the small floats of block-scaled matrices.
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+#include <optional>
+
+#include "semantics/matrix/parts.h"
+#include "semantics/minifloat.h"
+#include "semantics/translation.h"
+
+namespace lanewise::semantics::matrix {
+namespace {
+
+struct Format {
+  std::string_view name;
+  std::optional<Minifloat> small;  // none for f32
+
+  u32 bits() const { return small ? small->bits() : 32; }
+  u32 code() const { return small ? to_constant(*small) : 0; }
+};
+
+constexpr Format kSingle{"f32"};
+constexpr Format kWide[] = {kSingle, {"f16", kF16}, {"bf16", kBf16}};
+constexpr Format kNarrow[] = {{"fp8", kFp8}, {"bf8", kBf8}, {"fp6", kFp6}, {"bf6", kBf6}, {"fp4", kFp4}};
+
+/// `formats` has Format::code of the source in its low half, and of the result in its high half. Narrowing divides by
+/// the power of two in `scale`, and widening multiplies.
+template <bool kStochastic, bool kSaturate>
+u64 convert(u64 bits, u64 scale, u64 random, u32 formats) {
+  const u32 from = formats & 0xffff, to = formats >> 16;
+  const bool narrows = to != 0 && minifloat_from(to).bits() <= 8;
+  const int exponent = bit_field(scale, 23, 8);
+  double value = from == 0 ? std::bit_cast<float>(static_cast<u32>(bits)) : minifloat_from(from).decode(bits);
+  value = exponent == 0xff ? NAN : std::ldexp(value, narrows ? 127 - exponent : exponent - 127);
+
+  if (to == 0) return std::bit_cast<u32>(static_cast<float>(value));
+  const bool saturate = kSaturate && (narrows || std::isfinite(value));
+  return kStochastic ? minifloat_from(to).encode_stochastic(value, random, saturate)
+                     : minifloat_from(to).encode(value, saturate);
+}
+
+struct Conversion {
+  Format from, to;
+  u32 count;
+  u32 sources = 1;  // with two, they take turns
+  bool stochastic = false;
+};
+
+Value source_word(const Translation& t, isa::Operand first, u32 index) {
+  if (first.is_vector()) return t.vgpr(first.value + index);
+  return first.is_register() ? t.scalar_word(first, index) : t.read32(first);
+}
+
+Value with_modifiers(const Translation& t, u32 source, Value value, u32 bits) {
+  const u32 sign = 1u << (bits - 1);
+  if (t.instruction.alu.abs >> source & 1) value = value & ~sign;
+  return t.instruction.alu.neg >> source & 1 ? value ^ sign : value;
+}
+
+/// Element `index` of a source. Where it fills only a part of a register, the low bits of OP_SEL say which.
+Value element(const Translation& t, const Conversion& c, u32 source, u32 index) {
+  const isa::Operand operand = t.instruction.alu.source[source];
+  const u32 bits = c.from.bits(), total = bits * c.count / c.sources;
+  const u32 at = index * bits + (total < 32 ? t.instruction.alu.op_sel % (32 / total) * total : 0);
+
+  Value word = source_word(t, operand, at / 32);
+  if (operand.kind == isa::Operand::Kind::real && bits == 16) {
+    word = t.builder.b32(c.from.small->encode(std::bit_cast<float>(static_cast<u32>(*word.known()))));
+  }
+  if (at % 32 + bits > 32) return low(field(pack(word, source_word(t, operand, at / 32 + 1)), at % 32, bits));
+  if (bits < 16) return field(word, at % 32, bits);
+  if (bits == 32 && !t.mode_bit(mode::denormal)) word = select(eq(word & 0x7f80'0000, 0), word & 0x8000'0000, word);
+  return with_modifiers(t, source, bits == 32 ? word : field(word, at % 32, bits), bits);
+}
+
+/// Where the result fills only a part of a register, the high bits of OP_SEL say which, and the rest stays.
+void write(const Translation& t, const std::vector<Value>& elements, u32 bits) {
+  const u32 destination = t.instruction.alu.destination, total = bits * elements.size();
+  std::vector<Value> words(divide_up(total, 32), t.builder.b32(0));
+  for (u32 i = 0; i < elements.size(); ++i) {
+    const u32 word = i * bits / 32, shift = i * bits % 32;
+    words[word] = words[word] | elements[i] << shift;
+    if (shift + bits > 32) words[word + 1] = elements[i] >> (32 - shift);
+  }
+  if (total < 32) {
+    const u32 part = t.instruction.alu.op_sel >> (total == 8 ? 2 : 3);
+    words[0] = with_field(t.vgpr(destination), part * total, total, words[0]);
+  }
+  if (!t.in_range(destination, words.size())) return;
+  for (u32 i = 0; i < words.size(); ++i) t.set_vgpr(destination + i, words[i]);
+}
+
+void translate(Translation& t, const Conversion& c) {
+  constexpr ir::LaneFunction kFunctions[2][2] = {{convert<false, false>, convert<false, true>},
+                                                 {convert<true, false>, convert<true, true>}};
+  const bool saturate = t.mode_bit(mode::f16_overflow) && c.to.small != kBf16;
+  const auto& sources = t.instruction.alu.source;
+  const Value scale = t.read32(sources[c.sources + c.stochastic]);
+  Value random = c.stochastic ? t.read32(sources[1]) : t.builder.b32(0);
+  if (c.stochastic) t.builder.mark_approximate();  // the manual does not say which of the random bits count
+
+  std::vector<Value> results;
+  for (u32 i = 0; i < c.count; ++i) {
+    const Value value = element(t, c, i % c.sources, i / c.sources);
+    results.push_back(t.builder.call(ir::Type::b32, kFunctions[c.stochastic][saturate], {value, scale, random},
+                                     c.from.code() | c.to.code() << 16));
+    random = random << 1 ^ (shift_right_signed(random, 31) & 197);  // as v_prng_b32 does
+  }
+  write(t, results, c.to.bits());
+}
+
+void add(OperationTable& table, std::string_view form, const Conversion& c) {
+  const bool narrows = c.to.bits() < c.from.bits();
+  table.add(fmt::format("v_cvt_scalef32_{}{}{}_{}", c.stochastic ? "sr_" : "", form, c.to.name, c.from.name),
+            fmt::format("Convert {} {} to {}, {} by a scale's power of two{}", c.count, c.from.name, c.to.name,
+                        narrows ? "divided" : "multiplied", c.stochastic ? ", rounding at random" : ""),
+            [c](Translation& t) { translate(t, c); });
+}
+
+}  // namespace
+
+void add_scaled_conversions(OperationTable& table) {
+  for (const Format& narrow : kNarrow) {
+    const bool is_six = narrow.bits() == 6, is_eight = narrow.bits() == 8;
+    const u32 count = is_six ? 32 : 2;
+    const std::string_view form = is_six ? "pk32_" : "pk_";
+    for (const Format& wide : kWide) {
+      const bool is_single = !wide.small;
+      add(table, form, {narrow, wide, count});
+      if (is_eight && wide.small != kBf16) add(table, "", {narrow, wide, 1});
+      add(table, is_six && is_single ? "2xpk16_" : form, {wide, narrow, count, is_single ? 2u : 1u});
+      add(table, is_eight ? "" : form, {wide, narrow, is_eight ? 1 : count, 1, true});
+    }
+  }
+}
+
+}  // namespace lanewise::semantics::matrix

@@ -1,0 +1,130 @@
+#include "semantics/matrix/shape.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace lanewise::semantics::matrix {
+namespace {
+
+using target::Isa;
+using enum Element;
+
+struct ElementFacts {
+  std::string_view name;
+  u32 bits;
+};
+constexpr ElementFacts kElements[] = {{"f64", 64},   {"f32", 32}, {"xf32", 32}, {"f16", 16}, {"bf16", 16},
+                                      {"fp8", 8},    {"bf8", 8},  {"fp6", 6},   {"bf6", 6},  {"fp4", 4},
+                                      {"f8f6f4", 8}, {"i32", 32}, {"i8", 8},    {"iu8", 8},  {"iu4", 4}};
+
+constexpr Targets between(Isa first, Isa last) { return {since(first).bits & until(last).bits}; }
+
+class Catalogue {
+ public:
+  Catalogue() {
+    add_mfma();
+    add_wmma();
+  }
+
+  std::vector<Shape> shapes;
+
+ private:
+  /// `fp8` stands for the four pairings of fp8 and bf8.
+  void add(Shape shape) {
+    if (shape.a != fp8) return shapes.push_back(shape);
+    for (Element a : {fp8, bf8}) {
+      for (Element b : {fp8, bf8}) shape.a = a, shape.b = b, shapes.push_back(shape);
+    }
+  }
+
+  /// The 16 by 16 shape of one block, and the 32 by 32 one that reads as many registers.
+  void add_single(Element d, Element input, u32 k, Targets targets, bool sparse = false, bool scaled = false) {
+    add({d, input, input, 16, 16, k, 1, targets, sparse, scaled});
+    add({d, input, input, 32, 32, k / 2, 1, targets, sparse, scaled});
+  }
+
+  /// The shapes of several blocks, where a lane holds a whole row of A.
+  void add_blocks(Element d, Element input, u32 k, Targets targets) {
+    for (u32 size : {4, 16, 32}) add({d, input, input, size, size, k, 64 / size, targets});
+  }
+
+  void add_mfma() {
+    constexpr Targets all = between(Isa::cdna1, Isa::cdna4), early = between(Isa::cdna1, Isa::cdna2);
+    constexpr Targets second = between(Isa::cdna2, Isa::cdna4), third = between(Isa::cdna3, Isa::cdna4);
+    constexpr Targets fourth = only(Isa::cdna4);
+
+    add({f64, f64, f64, 4, 4, 4, 4, second});
+    add({f64, f64, f64, 16, 16, 4, 1, second});
+    add_blocks(f32, f32, 1, all);
+    add_single(f32, f32, 4, all);
+    add_single(f32, xf32, 8, only(Isa::cdna3));
+    add_blocks(f32, f16, 4, all);
+    add_single(f32, f16, 16, all);
+    add_single(f32, f16, 32, fourth);
+    add_blocks(f32, bf16, 2, early);
+    add_single(f32, bf16, 8, early);
+    add_blocks(f32, bf16, 4, second);
+    add_single(f32, bf16, 16, second);
+    add_single(f32, bf16, 32, fourth);
+    add_single(f32, fp8, 32, third);
+    for (bool scaled : {false, true}) add_single(f32, f8f6f4, 128, fourth, false, scaled);
+    add_blocks(i32, i8, 4, all);
+    add_single(i32, i8, 16, early);
+    add_single(i32, i8, 32, third);
+    add_single(i32, i8, 64, fourth);
+    for (Element input : {f16, bf16, fp8, i8}) {
+      const Element d = is_integer(input) ? i32 : f32;
+      add_single(d, input, 512 / bits(input), third, true);
+      add_single(d, input, 1024 / bits(input), fourth, true);
+    }
+  }
+
+  void add_wmma() {
+    constexpr std::pair<Element, Element> kKinds[] = {{f32, f16}, {f32, bf16}, {f16, f16}, {bf16, bf16},
+                                                      {f32, fp8}, {i32, iu8},  {i32, iu4}};
+    constexpr Targets fourth = only(Isa::rdna4);
+    for (const auto& [d, input] : kKinds)
+      add({d, input, input, 16, 16, 16, 1, input == fp8 ? fourth : since(Isa::rdna3)});
+    add({i32, iu4, iu4, 16, 16, 32, 1, fourth});
+    for (const auto& [d, input] : kKinds) add({d, input, input, 16, 16, 32, 1, fourth, true});
+    add({i32, iu4, iu4, 16, 16, 64, 1, fourth, true});
+  }
+};
+
+}  // namespace
+
+std::string_view name(Element element) { return kElements[static_cast<u32>(element)].name; }
+u32 bits(Element element) { return kElements[static_cast<u32>(element)].bits; }
+
+std::string Shape::mnemonic(Isa isa) const {
+  const std::string_view family = isa >= Isa::rdna1 ? (sparse ? "swmmac" : "wmma")
+                                  : sparse          ? "smfmac"
+                                  : scaled          ? "mfma_scale"
+                                                    : "mfma";
+  const std::string stem = fmt::format("v_{}_{}_{}x{}x{}", family, name(d), m, n, k);
+  if (isa < Isa::cdna3) return fmt::format("{}{}{}", stem, name(a), a == bf16 && !targets.has(Isa::cdna1) ? "_1k" : "");
+  const std::string inputs = a == fp8 || a == bf8 ? fmt::format("{}_{}", name(a), name(b)) : std::string(name(a));
+  return blocks > 1 ? fmt::format("{}_{}b_{}", stem, blocks, inputs) : fmt::format("{}_{}", stem, inputs);
+}
+
+std::string Shape::summary() const {
+  return fmt::format("Multiply a {}{}x{} {} matrix by a {}x{} {} one{}, and add a {}x{} {} one{}",
+                     sparse ? "sparse " : "", m, k, name(a), k, n, name(b),
+                     scaled ? ", with a scale for each 32 products" : "", m, n, name(d),
+                     blocks > 1 ? fmt::format(", in each of {} blocks", blocks) : "");
+}
+
+std::span<const Shape> shapes() {
+  static const std::vector<Shape> all = Catalogue().shapes;
+  return all;
+}
+
+const Shape* find_shape(std::string_view mnemonic, Isa isa) {
+  const auto found = std::ranges::find_if(
+      shapes(), [&](const Shape& shape) { return shape.targets.has(isa) && shape.mnemonic(isa) == mnemonic; });
+  return found == shapes().end() ? nullptr : &*found;
+}
+
+}  // namespace lanewise::semantics::matrix
