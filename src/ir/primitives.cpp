@@ -3,12 +3,12 @@
 namespace lanewise::ir {
 namespace {
 
-template <class F, class R, class... A>
-u64 apply(F f, R (F::*)(A...) const, bool fix_nans, const std::array<u64, 3>& args) {
+template <class F, class Definition, class R, class... A>
+u64 apply(F f, R (Definition::*)(A...) const, const std::array<u64, 3>& args) {
   return [&]<std::size_t... I>(std::index_sequence<I...>) -> u64 {
     const R result = f(static_cast<A>(args[I])...);
-    if constexpr (!std::is_same_v<R, bool>) {
-      if (fix_nans && Float<R>::is_nan(result)) return Float<R>::nan_from(static_cast<R>(args[I])...);
+    if constexpr (kIsFloatArithmetic<F>) {
+      if (Float<R>::is_nan(result)) return Float<R>::nan_from(static_cast<R>(args[I])...);
     }
     return result;
   }(std::index_sequence_for<A...>{});
@@ -18,7 +18,7 @@ u64 apply(F f, R (F::*)(A...) const, bool fix_nans, const std::array<u64, 3>& ar
 
 u64 evaluate(Op op, Type argument_type, u64 a, u64 b, u64 c) {
   return with_primitive(op, argument_type,
-                        [&]<class F>(F f) { return apply(f, &F::operator(), propagates_nans(op), {a, b, c}); });
+                        [&]<class F>(F f) { return apply(f, &F::operator(), {a, b, c}); });
 }
 
 }  // namespace lanewise::ir

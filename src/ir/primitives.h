@@ -11,8 +11,13 @@
 
 namespace lanewise::ir {
 
-/// The operations whose NaN results follow the rule in value.h, which a host's own arithmetic may not.
-constexpr bool propagates_nans(Op op) { return op >= Op::fadd && op <= Op::round_even; }
+/// Marks a definition whose NaN results are the host's. Whoever uses it replaces them by Float::nan_from.
+template <class F>
+struct FloatArithmetic : F {};
+template <class F>
+inline constexpr bool kIsFloatArithmetic = false;
+template <class F>
+inline constexpr bool kIsFloatArithmetic<FloatArithmetic<F>> = true;
 
 template <class Bits>
 struct Float {
@@ -44,7 +49,6 @@ struct Float {
 constexpr u64 join(u32 low, u32 high) { return low | u64{high} << 32; }
 
 /// Calls `use` with a function object for `op` on arguments of type T (u32, u64 or bool; for `select`, of its arms).
-/// NaN results are the host's: see `propagates_nans`.
 template <class T, class Use>
 auto with_primitive(Op op, Use use) {
   switch (op) {
@@ -57,6 +61,7 @@ auto with_primitive(Op op, Use use) {
     using S = std::make_signed_t<T>;
     using F = Float<T>;
     constexpr u32 kCount = 8 * sizeof(T) - 1;
+    const auto arithmetic = [&]<class Definition>(Definition) { return use(FloatArithmetic<Definition>{}); };
     switch (op) {
       case Op::add: return use([](T a, T b) -> T { return a + b; });
       case Op::sub: return use([](T a, T b) -> T { return a - b; });
@@ -72,17 +77,17 @@ auto with_primitive(Op op, Use use) {
       case Op::less_unsigned: return use([](T a, T b) { return a < b; });
       case Op::less_signed: return use([](T a, T b) { return S(a) < S(b); });
       case Op::select: return use([](bool c, T a, T b) { return c ? a : b; });
-      case Op::fadd: return use([](T a, T b) { return F::bits(F::real(a) + F::real(b)); });
-      case Op::fsub: return use([](T a, T b) { return F::bits(F::real(a) - F::real(b)); });
-      case Op::fmul: return use([](T a, T b) { return F::bits(F::real(a) * F::real(b)); });
-      case Op::fdiv: return use([](T a, T b) { return F::bits(F::real(a) / F::real(b)); });
+      case Op::fadd: return arithmetic([](T a, T b) { return F::bits(F::real(a) + F::real(b)); });
+      case Op::fsub: return arithmetic([](T a, T b) { return F::bits(F::real(a) - F::real(b)); });
+      case Op::fmul: return arithmetic([](T a, T b) { return F::bits(F::real(a) * F::real(b)); });
+      case Op::fdiv: return arithmetic([](T a, T b) { return F::bits(F::real(a) / F::real(b)); });
       case Op::fma:
-        return use([](T a, T b, T c) { return F::bits(__builtin_elementwise_fma(F::real(a), F::real(b), F::real(c))); });
-      case Op::fsqrt: return use([](T a) { return F::bits(__builtin_elementwise_sqrt(F::real(a))); });
-      case Op::floor: return use([](T a) { return F::bits(__builtin_elementwise_floor(F::real(a))); });
-      case Op::ceil: return use([](T a) { return F::bits(__builtin_elementwise_ceil(F::real(a))); });
-      case Op::trunc: return use([](T a) { return F::bits(__builtin_elementwise_trunc(F::real(a))); });
-      case Op::round_even: return use([](T a) { return F::bits(__builtin_elementwise_roundeven(F::real(a))); });
+        return arithmetic([](T a, T b, T c) { return F::bits(__builtin_elementwise_fma(F::real(a), F::real(b), F::real(c))); });
+      case Op::fsqrt: return arithmetic([](T a) { return F::bits(__builtin_elementwise_sqrt(F::real(a))); });
+      case Op::floor: return arithmetic([](T a) { return F::bits(__builtin_elementwise_floor(F::real(a))); });
+      case Op::ceil: return arithmetic([](T a) { return F::bits(__builtin_elementwise_ceil(F::real(a))); });
+      case Op::trunc: return arithmetic([](T a) { return F::bits(__builtin_elementwise_trunc(F::real(a))); });
+      case Op::round_even: return arithmetic([](T a) { return F::bits(__builtin_elementwise_roundeven(F::real(a))); });
       case Op::fequal: return use([](T a, T b) { return F::real(a) == F::real(b); });
       case Op::fless: return use([](T a, T b) { return F::real(a) < F::real(b); });
       case Op::fless_equal: return use([](T a, T b) { return F::real(a) <= F::real(b); });

@@ -1,0 +1,1 @@
+lanewise_part(interpreter USES ir machine)

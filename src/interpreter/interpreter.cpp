@@ -1,0 +1,130 @@
+#include "interpreter/interpreter.h"
+
+#include "ir/fuse.h"
+#include "ir/primitives.h"
+
+namespace lanewise::interpreter {
+namespace {
+
+using machine::Core;
+using machine::Stop;
+using machine::Wave;
+
+constexpr std::size_t kMaxBlockInstructions = 64;
+
+/// Counts the routine's instructions, and gives it a frame.
+Frame enter(const Routine& routine, Wave& wave, Core& core) {
+  core.executed += routine.pcs.size() - 1;
+  if (routine.may_poll) core.limit -= Core::kPollCost;
+  for (const u8 index : routine.approximations) core.approximations_met[index] = true;
+  wave.pc = routine.pcs.back();
+  auto* constants = const_cast<u32*>(routine.constants.data());
+  return {{core.temporaries(routine.temporary_words), constants, wave.registers.scalar.data(), wave.registers.vector},
+          wave.registers.lanes,
+          &wave,
+          &core,
+          &routine};
+}
+
+/// Takes the routine's exit.
+Stop leave(const Frame& frame) {
+  const Routine& routine = *frame.routine;
+  const ir::Exit& exit = routine.program.exit;
+  const u64 value = ir::join(*frame[routine.exit_value[0]], *frame[routine.exit_value[1]]);
+  Core& core = *frame.core;
+  switch (exit.kind) {
+    case Stop::next: return machine::kLeft;
+    case Stop::branch:
+      if (value == 0) return machine::kLeft;
+      frame.wave->pc = exit.target;
+      if (exit.target >= routine.pcs.back()) return machine::kLeft;
+      break;
+    case Stop::jump:
+    case Stop::call: frame.wave->pc = value & ~u64{3}; break;
+    default:
+      core.exit_pc = routine.pcs.end()[-2];
+      core.exit_value = value;
+      return exit.kind;
+  }
+  return core.executed >= core.limit ? machine::kYielded : machine::kLeft;
+}
+
+class ObservedStep final : public machine::Step {
+ public:
+  ObservedStep(const Frame& frame, const machine::Translation& translation)
+      : Step(*frame.wave, translation), frame_(frame) {}
+
+  u64 value(ir::Id node, u32 lane) const override {
+    if (program[node].type == ir::Type::b1) return mask(node) >> lane & 1;
+    return words(node, program[node].varying ? lane : 0);
+  }
+
+  LaneMask mask(ir::Id node) const override { return words(node, 0) & low_bits(frame_.lanes); }
+
+ private:
+  u64 words(ir::Id node, u32 index) const {
+    const auto& at = frame_.routine->values[node];
+    return ir::join(frame_[at[0]][index], frame_[at[1]][index]);
+  }
+
+  const Frame& frame_;
+};
+
+}  // namespace
+
+Routine Interpreter::prepare_block(u64 pc, u32 mode) {
+  std::vector<const ir::Program*> programs;
+  std::vector<u64> pcs{pc};
+  std::vector<u8> approximations;
+  do {
+    const machine::Translation& translation = code_.at(pcs.back(), mode);
+    programs.push_back(&translation.program);
+    pcs.push_back(translation.instruction.next());
+    if (translation.program.approximate) approximations.push_back(translation.approximation);
+  } while (programs.back()->exit.kind == Stop::next && programs.size() < kMaxBlockInstructions);
+  Routine routine = prepare(ir::fuse(programs, ir::Live::everything()), std::move(pcs), false);
+  routine.approximations = std::move(approximations);
+  return routine;
+}
+
+Stop Interpreter::run(Wave& wave, Core& core) {
+  for (;;) {
+    const Routine& routine = blocks_.get(wave.pc, wave.mode(), [&] { return prepare_block(wave.pc, wave.mode()); });
+    const Frame frame = enter(routine, wave, core);
+    for (const MicroOp& op : routine.ops) {
+      op.handler(op, frame);
+      if (core.port.faulted) [[unlikely]]
+        return machine::kFaulted;
+    }
+    if (const Stop stop = leave(frame); stop != machine::kLeft) return stop;
+  }
+}
+
+Stop Interpreter::step(Wave& wave, Core& core, machine::Observer& observer) {
+  const machine::Translation& translation = code_.at(wave.pc, wave.mode());
+  const Routine& routine = instructions_.get(wave.pc, wave.mode(), [&] {
+    Routine made = prepare(translation.program, {wave.pc, translation.instruction.next()}, true);
+    if (translation.program.approximate) made.approximations = {translation.approximation};
+    return made;
+  });
+  const Frame frame = enter(routine, wave, core);
+  const ObservedStep step(frame, translation);
+  wave.pc = routine.pcs.front();
+
+  auto op = routine.ops.begin();
+  for (; op != routine.ops.end(); ++op) {
+    const ir::Node& node = translation.program[op->node];
+    if (ir::is_write(node.op) || node.op == ir::Op::wave_call) break;
+    if (op->accesses_memory) observer.on_access(step, node);
+    op->handler(*op, frame);
+  }
+  if (!core.port.faulted) observer.on_step(step);
+  wave.pc = routine.pcs.back();
+  if (core.port.faulted) return machine::kFaulted;
+  for (; op != routine.ops.end(); ++op) op->handler(*op, frame);
+  const Stop stop = leave(frame);
+  observer.after_step(wave, translation);
+  return stop;
+}
+
+}  // namespace lanewise::interpreter

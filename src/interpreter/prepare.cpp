@@ -1,0 +1,252 @@
+// From a program to micro-operations. Values first get a slot each; slots are then mapped to places.
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "interpreter/handlers.h"
+#include "ir/primitives.h"
+
+namespace lanewise::interpreter {
+namespace {
+
+using ir::Id;
+using ir::Op;
+using ir::Type;
+
+class Preparer {
+ public:
+  Preparer(Routine& routine, bool observable)
+      : routine_(routine), program_(routine.program), observable_(observable), values_(program_.nodes.size()) {
+    zero_ = constant_row(0);
+  }
+
+  void run() {
+    for (Id id = 0; id < program_.nodes.size(); ++id) {
+      id_ = id;
+      values_[id] = lower(program_[id]);
+    }
+    const Pair exit = program_.exit.value == ir::kNone ? Pair{zero_, zero_} : values_[program_.exit.value];
+    for (const Ref ref : exit) slots_[ref.slot].last_use = drafts_.size();
+    place();
+    routine_.exit_value = {location(exit[0]), location(exit[1])};
+    if (!observable_) return;
+    for (const Pair& value : values_) routine_.values.push_back({location(value[0]), location(value[1])});
+  }
+
+ private:
+  struct Ref {
+    u32 slot = 0, word = 0;
+  };
+  using Pair = std::array<Ref, 2>;
+
+  struct Slot {
+    std::optional<Location> place;
+    u32 last_use = 0;
+    bool temporary = false;
+  };
+
+  struct Draft {
+    MicroOp::Handler handler;
+    Id node;
+    std::vector<Ref> at;
+  };
+
+  Ref slot(std::optional<Location> place = {}) {
+    slots_.push_back({place});
+    return {static_cast<u32>(slots_.size() - 1)};
+  }
+
+  Ref new_row(const u32* words) {
+    routine_.constants.insert(routine_.constants.end(), words, words + program_.lanes);
+    return slot(Location{Location::constant, static_cast<u32>(routine_.constants.size() - program_.lanes)});
+  }
+
+  /// Constants fill a row, and so serve as scalars and as vectors.
+  Ref constant_row(u32 value) {
+    if (const auto known = constants_.find(value); known != constants_.end()) return known->second;
+    std::array<u32, ir::kMaxLanes> words;
+    words.fill(value);
+    return constants_[value] = new_row(words.data());
+  }
+
+  Ref register_slot(bool vector, u32 number) {
+    return slot(vector ? Location{Location::vector_file, number * program_.lanes}
+                       : Location{Location::scalar_file, number});
+  }
+
+  void emit(MicroOp::Handler handler, std::vector<Ref> at) {
+    for (const Ref ref : at) slots_[ref.slot].last_use = drafts_.size();
+    drafts_.push_back({handler, id_, std::move(at)});
+  }
+
+  Pair result(Type type) {
+    const bool two = type == Type::b64 || (type == Type::b1 && (program_.lanes > 32 || !program_[id_].varying));
+    return {slot(), two ? slot() : zero_};
+  }
+
+  /// A value with a row for each of its words, unless it is a mask.
+  Pair as_rows(Id id) {
+    Pair value = values_[id];
+    if (program_[id].varying || program_[id].type == Type::b1) return value;
+    for (Ref& word : value) word = as_row(word);
+    return value;
+  }
+
+  Ref as_row(Ref word) {
+    const std::optional<Location> place = slots_[word.slot].place;
+    if (place && place->area == Location::constant) return word;
+    const auto [row, is_new] = broadcasts_.try_emplace({word.slot, word.word});
+    if (is_new) emit(broadcast_handler(), {row->second = slot(), word});
+    return row->second;
+  }
+
+  Pair lower(const ir::Node& node) {
+    const auto arg = [&](int i) { return values_[node.args[i]]; };
+    switch (node.op) {
+      case Op::constant:
+      case Op::code_address: {
+        const u64 bits = node.type == Type::b1 ? 0 - node.immediate : node.immediate;
+        return {constant_row(bits), constant_row(bits >> 32)};
+      }
+      case Op::lane_id: {
+        std::array<u32, ir::kMaxLanes> ids;
+        std::iota(ids.begin(), ids.end(), 0);
+        return {new_row(ids.data()), zero_};
+      }
+      case Op::low: return {arg(0)[0], zero_};
+      case Op::high: return {arg(0)[1], zero_};
+      case Op::pack:
+        return node.varying ? Pair{as_rows(node.args[0])[0], as_rows(node.args[1])[0]} : Pair{arg(0)[0], arg(1)[0]};
+      case Op::ballot:
+      case Op::lanes: return {arg(0)[0], program_.lanes > 32 ? arg(0)[1] : zero_};
+      case Op::word: return {words_[node.args[0]][node.immediate], zero_};
+      case Op::read_sgpr:
+      case Op::read_vgpr:
+      case Op::read_vgpr_all: {
+        const Ref copy = slot();
+        emit(copy_handler(node.varying), {copy, register_slot(node.varying, node.immediate)});
+        return {copy, zero_};
+      }
+      case Op::write_sgpr: emit(copy_handler(false), {register_slot(false, node.immediate), arg(0)[0]}); return {};
+      case Op::write_vgpr:
+        emit(node.loose ? copy_handler(true) : state_handler(node),
+             {register_slot(true, node.immediate), as_rows(node.args[0])[0], arg(1)[0], arg(1)[1]});
+        return {};
+      case Op::load:
+      case Op::store:
+      case Op::atomic: return lower_memory(node);
+      default: return lower_general(node);
+    }
+  }
+
+  Pair lower_general(const ir::Node& node) {
+    const Pair out = result(node.type);
+    std::vector<Ref> at{out[0], out[1]};
+    for (u32 i = 0; i < node.arity; ++i) {
+      const bool number = node.op == Op::read_vgpr_at || (node.op == Op::write_vgpr_at && i == 2);
+      const bool rows = (node.varying || node.op == Op::write_vgpr_at) && !number;
+      const Pair value = rows ? as_rows(node.args[i]) : values_[node.args[i]];
+      at.insert(at.end(), value.begin(), value.end());
+    }
+    if (!ir::is_pure(node.op)) {
+      emit(state_handler(node), at);
+    } else if (const Type type = ir::argument_type(program_, node); type != Type::b1) {
+      emit(pure_handler(node.op, type, node.varying), at);
+    } else {
+      emit(pure_handler(node.op, node.varying && program_.lanes == 32 ? Type::b32 : Type::b64, false), at);
+    }
+    return out;
+  }
+
+  Pair lower_memory(const ir::Node& node) {
+    const ir::Access& access = program_.access(node);
+    const auto operand = [&](u32 i) { return access.scalar ? values_[node.args[i]] : as_rows(node.args[i]); };
+    std::vector<Ref> at{operand(0)[0], operand(0)[1], operand(1)[0], operand(1)[1]};
+    for (u32 i = 2; i < node.arity; ++i) {
+      at.push_back(operand(i)[0]);
+      if (node.op == Op::atomic) at.push_back(operand(i)[1]);
+    }
+    Pair out{};
+    if (node.op == Op::atomic) {
+      out = result(node.type);
+      at.insert(at.end(), out.begin(), out.end());
+    } else if (node.op == Op::load) {
+      for (u32 w = 0; w < access.words(); ++w) {
+        if (w == 0 || !access.scalar) at.push_back(slot());
+        words_[id_].push_back({at.back().slot, access.scalar ? w : 0});
+      }
+    }
+    emit(state_handler(node), at);
+    return out;
+  }
+
+  /// Whether a register that draft `read` copies stays the same for as long as the copy is used.
+  bool stays(u32 read) const {
+    const ir::Node& source = program_[drafts_[read].node];
+    for (u32 i = read + 1; i < std::min<u32>(slots_[drafts_[read].at[0].slot].last_use, drafts_.size()); ++i) {
+      const ir::Node& node = program_[drafts_[i].node];
+      const bool named = node.op == (source.varying ? Op::write_vgpr : Op::write_sgpr);
+      if (named ? node.immediate == source.immediate : node.op >= Op::write_sgpr_at && node.op <= Op::wave_call)
+        return false;
+    }
+    return true;
+  }
+
+  void place() {
+    std::vector<u32> free;
+    for (u32 i = 0; i < drafts_.size(); ++i) {
+      const Draft& draft = drafts_[i];
+      const Op op = program_[draft.node].op;
+      if (op >= Op::read_sgpr && op <= Op::read_vgpr_all && stays(i)) {
+        slots_[draft.at[0].slot].place = slots_[draft.at[1].slot].place;
+        continue;
+      }
+      MicroOp micro{draft.handler, draft.node, ir::is_memory(op) && draft.handler != broadcast_handler()};
+      for (u32 k = 0; k < draft.at.size(); ++k) {
+        Slot& slot = slots_[draft.at[k].slot];
+        if (!slot.place) {
+          if (free.empty()) free.push_back(std::exchange(routine_.temporary_words, routine_.temporary_words + program_.lanes));
+          slot.place = Location{Location::temporary, free.back()};
+          slot.temporary = true;
+          free.pop_back();
+        }
+        micro.at[k] = location(draft.at[k]);
+      }
+      for (const Ref ref : draft.at) {
+        Slot& slot = slots_[ref.slot];
+        if (!observable_ && slot.last_use == i && std::exchange(slot.temporary, false)) free.push_back(slot.place->word);
+      }
+      routine_.ops.push_back(micro);
+    }
+  }
+
+  Location location(Ref ref) const {
+    const Location place = *slots_[ref.slot].place;
+    return {place.area, place.word + ref.word};
+  }
+
+  Routine& routine_;
+  const ir::Program& program_;
+  bool observable_;
+  Id id_ = 0;  // the node at hand
+  Ref zero_;
+  std::vector<Pair> values_;
+  std::map<Id, std::vector<Ref>> words_;
+  std::map<u32, Ref> constants_;
+  std::map<std::pair<u32, u32>, Ref> broadcasts_;
+  std::vector<Slot> slots_;
+  std::vector<Draft> drafts_;
+};
+
+}  // namespace
+
+Routine prepare(ir::Program program, std::vector<u64> pcs, bool observable) {
+  Routine routine{.program = std::move(program), .pcs = std::move(pcs)};
+  routine.may_poll = machine::may_poll(routine.program);
+  Preparer(routine, observable).run();
+  return routine;
+}
+
+}  // namespace lanewise::interpreter

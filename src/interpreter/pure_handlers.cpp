@@ -1,0 +1,108 @@
+// The pure primitives, as loops over a wave that the C++ compiler vectorises.
+
+#include "interpreter/handlers.h"
+#include "ir/primitives.h"
+
+namespace lanewise::interpreter {
+namespace {
+
+constexpr u32 kHalf = 32;  // lanes: as many as one word of a mask covers
+
+/// An operand in one half of the wave.
+template <class T>
+class Row {
+ public:
+  Row(const Frame& frame, const Location* at, u32 half) {
+    if constexpr (std::is_same_v<T, bool>) {
+      mask_ = *frame[at[half]];
+    } else {
+      low_ = frame[at[0]] + half * kHalf;
+      if constexpr (sizeof(T) == 8) high_ = frame[at[1]] + half * kHalf;
+    }
+  }
+
+  T operator[](u32 lane) const {
+    if constexpr (std::is_same_v<T, bool>) return (mask_ & 1u << lane) != 0;
+    return sizeof(T) == 8 ? ir::join(low_[lane], high_[lane]) : low_[lane];
+  }
+
+  void set(u32 lane, T value) const {
+    low_[lane] = value;
+    if constexpr (sizeof(T) == 8) high_[lane] = value >> 32;
+  }
+
+ private:
+  u32* low_ = nullptr;
+  u32* high_ = nullptr;
+  u32 mask_ = 0;
+};
+
+template <class F, class R, class... A>
+struct Pure {
+  template <class Use>
+  [[gnu::always_inline]] static void with_rows(const MicroOp& op, const Frame& frame, u32 half, Use use) {
+    [&]<std::size_t... I> [[gnu::always_inline]] (std::index_sequence<I...>) {
+      use(Row<A>(frame, &op.at[2 + 2 * I], half)...);
+    }(std::index_sequence_for<A...>{});
+  }
+
+  [[gnu::noinline]] static void fix_nans(const MicroOp& op, const Frame& frame, u32 half, u32 lanes) {
+    const Row<R> result(frame, op.at.data(), half);
+    with_rows(op, frame, half, [&](auto... args) {
+      for (u32 i = 0; i < lanes; ++i) {
+        if (ir::Float<R>::is_nan(result[i])) result.set(i, ir::Float<R>::nan_from(static_cast<R>(args[i])...));
+      }
+    });
+  }
+
+  [[gnu::always_inline]] static void vector(const MicroOp& op, const Frame& frame) {
+#pragma nounroll
+    for (u32 half = 0; half < frame.lanes / kHalf; ++half) {
+      with_rows(op, frame, half, [&] [[gnu::always_inline]] (auto... args) {
+        if constexpr (std::is_same_v<R, bool>) {
+          u32 mask = 0;
+#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)
+          for (u32 i = 0; i < kHalf; ++i) mask |= F{}(args[i]...) ? 1u << i : 0;
+          *frame[op.at[half]] = mask;
+        } else {
+          const Row<R> result(frame, op.at.data(), half);
+          u32 nans = 0;
+#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)
+          for (u32 i = 0; i < kHalf; ++i) {
+            const R value = F{}(args[i]...);
+            result.set(i, value);
+            if constexpr (ir::kIsFloatArithmetic<F>) nans |= ir::Float<R>::is_nan(value) ? ~0u : 0;
+          }
+          if (nans != 0) fix_nans(op, frame, half, kHalf);
+        }
+      });
+    }
+  }
+
+  static void scalar(const MicroOp& op, const Frame& frame) {
+    with_rows(op, frame, 0, [&](auto... args) {
+      const R value = F{}(args[0]...);
+      if constexpr (std::is_same_v<R, bool>) {
+        *frame[op.at[0]] = *frame[op.at[1]] = value ? ~0u : 0;
+      } else {
+        Row<R>(frame, op.at.data(), 0).set(0, value);
+        if (ir::kIsFloatArithmetic<F> && ir::Float<R>::is_nan(value)) fix_nans(op, frame, 0, 1);
+      }
+    });
+  }
+};
+
+template <class F, class Definition, class R, class... A>
+MicroOp::Handler handler_for(R (Definition::*)(A...) const, bool varying) {
+  using P = Pure<F, R, A...>;
+  return varying ? for_this_host<P::vector>() : P::scalar;
+}
+
+}  // namespace
+
+MicroOp::Handler pure_handler(ir::Op op, ir::Type argument_type, bool varying) {
+  const auto pick = [&]<class F>(F) { return handler_for<F>(&F::operator(), varying); };
+  return argument_type == ir::Type::b32 ? ir::with_primitive<u32>(op, pick) : ir::with_primitive<u64>(op, pick);
+}
+
+}  // namespace lanewise::interpreter

@@ -1,0 +1,1 @@
+lanewise_part(machine USES target isa ir semantics)

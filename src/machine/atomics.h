@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <type_traits>
+
+#include "ir/access.h"
+
+namespace lanewise::machine {
+
+/// What an atomic stores.
+template <class T>
+[[gnu::always_inline]] inline T updated(const ir::Access& access, ir::Atomic kind, T old, T data, T other) {
+  using S = std::make_signed_t<T>;
+  switch (kind) {
+    case ir::Atomic::swap: return data;
+    case ir::Atomic::compare_swap: return old == other ? data : old;
+    case ir::Atomic::add: return old + data;
+    case ir::Atomic::sub: return old - data;
+    case ir::Atomic::reverse_sub: return data - old;
+    case ir::Atomic::sub_clamp: return old < data ? 0 : old - data;
+    case ir::Atomic::conditional_sub: return old >= data ? old - data : old;
+    case ir::Atomic::increment: return old >= data ? 0 : old + 1;
+    case ir::Atomic::decrement: return old == 0 || old > data ? data : old - 1;
+    case ir::Atomic::min_signed: return std::min<S>(old, data);
+    case ir::Atomic::min_unsigned: return std::min(old, data);
+    case ir::Atomic::max_signed: return std::max<S>(old, data);
+    case ir::Atomic::max_unsigned: return std::max(old, data);
+    case ir::Atomic::bit_and: return old & data;
+    case ir::Atomic::bit_or: return old | data;
+    case ir::Atomic::bit_xor: return old ^ data;
+    case ir::Atomic::function: break;
+  }
+  return access.update(old, data, other, access.update_constant);
+}
+
+/// On memory that other host threads, and the user's program, may be using. Returns what it held.
+template <class T>
+T update_shared(const ir::Access& access, T& place, T data, T other) {
+  const std::atomic_ref<T> shared(place);
+  if (access.atomic == ir::Atomic::add) return shared.fetch_add(data);
+  T old = shared.load(std::memory_order_relaxed);
+  while (!shared.compare_exchange_weak(old, updated(access, access.atomic, old, data, other))) {
+  }
+  return old;
+}
+
+}  // namespace lanewise::machine

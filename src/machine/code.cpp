@@ -1,0 +1,63 @@
+#include "machine/code.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "ir/builder.h"
+
+namespace lanewise::machine {
+
+isa::Instruction SharedDecoder::decode(std::span<const std::byte> bytes, u64 address) {
+  const std::lock_guard lock(mutex_);
+  return decoder_.decode(bytes, address);
+}
+
+Translation Code::translate(u64 pc, u32 mode) {
+  size_.fetch_add(1, std::memory_order_relaxed);
+  const std::lock_guard lock(mutex_);
+  const auto allocation = memory_.find(pc);
+  if (!allocation) {
+    absent_.push_back(pc);
+    return {.instruction = {.address = pc},
+            .program = ir::refusal(context_.lanes, ir::Exit::Kind::illegal,
+                                   fmt::format("there is no code at {:#x}, {}", pc, memory_.describe(pc)))};
+  }
+
+  std::span<const std::byte> bytes = allocation->bytes().subspan(pc - allocation->address);
+  Translation translation{decoder_.decode(bytes.first(std::min(bytes.size(), isa::Decoder::kMaxBytes)), pc)};
+  bytes = bytes.first(std::min<std::size_t>(bytes.size(), translation.instruction.size));
+  if (read_.empty() || read_.back().address + read_.back().bytes.size() != pc) read_.push_back({pc});
+  read_.back().bytes.insert(read_.back().bytes.end(), bytes.begin(), bytes.end());
+
+  semantics::Context context = context_;
+  context.mode = mode;
+  translation.program = semantics::translate(translation.instruction, context);
+  if (translation.program.approximate) {
+    const std::string& mnemonic = translation.instruction.mnemonic;
+    const std::size_t index = std::ranges::find(approximations_, mnemonic) - approximations_.begin();
+    if (index == approximations_.size()) approximations_.push_back(mnemonic);
+    translation.approximation = std::min<std::size_t>(index, kMaxApproximations - 1);
+  }
+  return translation;
+}
+
+std::string Code::approximation(u32 index) const {
+  const std::lock_guard lock(mutex_);
+  return approximations_.at(index);
+}
+
+bool Code::is_current() const {
+  const std::lock_guard lock(mutex_);
+  const auto unchanged = [&](const Run& run) {
+    const std::byte* now = memory_.host_pointer(run.address, run.bytes.size());
+    return now && std::memcmp(now, run.bytes.data(), run.bytes.size()) == 0;
+  };
+  return std::ranges::all_of(read_, unchanged) &&
+         std::ranges::none_of(absent_, [&](u64 address) { return memory_.find(address) != nullptr; });
+}
+
+bool may_poll(const ir::Program& program) { return std::ranges::any_of(program.accesses, &ir::Access::coherent); }
+
+}  // namespace lanewise::machine

@@ -1,0 +1,19 @@
+#include "machine/core.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace lanewise::machine {
+
+u64 Core::clock(bool real_time) {
+  constexpr u64 kCyclesAnInstruction = 4, kRealTimeMhz = 100;
+  const u64 mhz = real_time ? kRealTimeMhz : clock_mhz;
+  u64 ticks = executed * kCyclesAnInstruction * mhz / clock_mhz;
+  if (!repeatable) {
+    const u64 nanoseconds = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    ticks = nanoseconds / 1000 * mhz + nanoseconds % 1000 * mhz / 1000;
+  }
+  return last_clock[real_time] = std::max(ticks, last_clock[real_time] + 1);
+}
+
+}  // namespace lanewise::machine

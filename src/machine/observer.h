@@ -1,0 +1,51 @@
+#pragma once
+
+#include "machine/code.h"
+#include "machine/wave.h"
+
+namespace lanewise::machine {
+
+/// One instruction of one wave, while it runs.
+class Step {
+ public:
+  Step(const Wave& w, const Translation& t) : wave(w), instruction(t.instruction), program(t.program) {}
+
+  /// What a node has computed, in one lane if it varies. A b1 is 0 or 1.
+  virtual u64 value(ir::Id node, u32 lane = 0) const = 0;
+  /// The lanes in which a b1 is true.
+  virtual LaneMask mask(ir::Id node) const = 0;
+  /// Where a load, store or atomic goes in one lane, in its own space, with its constant offset.
+  u64 address(const ir::Node& memory, u32 lane) const {
+    const u64 sum = value(memory.args[0], lane) + program.access(memory).offset;
+    return sum & low_bits(ir::bit_count(program[memory.args[0]].type));
+  }
+
+  const Wave& wave;
+  const isa::Instruction& instruction;
+  const ir::Program& program;
+
+ protected:
+  ~Step() = default;
+};
+
+/// A tool that watches a launch. Calls come on the launching thread, in an order that is the same on every run.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// Its waves' registers are set up. Other workgroups may start before it ends, but only if waves poll or run long.
+  virtual void on_workgroup_start(const Workgroup& /*workgroup*/) {}
+  virtual void on_workgroup_end(const Workgroup& /*workgroup*/) {}
+  /// Every wave that is still running has arrived.
+  virtual void on_barrier_open(const Workgroup& /*workgroup*/) {}
+
+  /// Before a load, store or atomic touches memory. The nodes before `memory` have their values.
+  virtual void on_access(const Step& /*step*/, const ir::Node& /*memory*/) {}
+  /// Every node has its value and memory is up to date, but the registers are still as the instruction found them.
+  /// An instruction that faults in memory does not get this far.
+  virtual void on_step(const Step& /*step*/) {}
+  /// The registers are written and the PC has moved on.
+  virtual void after_step(const Wave& /*wave*/, const Translation& /*done*/) {}
+};
+
+}  // namespace lanewise::machine

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "base/types.h"
+
+namespace lanewise::machine {
+
+/// Zeroed, page-aligned host memory that costs nothing until touched. Throws InputError if the host refuses.
+std::shared_ptr<std::byte> map_pages(u64 bytes);
+
+}  // namespace lanewise::machine

@@ -1,0 +1,239 @@
+#include "machine/port.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "ir/primitives.h"
+#include "machine/atomics.h"
+
+namespace lanewise::machine {
+namespace {
+
+using ir::Space;
+
+bool in_aperture(u64 address, u64 aperture) { return address >> 32 == aperture >> 32; }
+
+/// Calls `use` with the size of an access as a constant, so that its copies compile to plain moves.
+template <class Use>
+void with_size(u32 bytes, Use use) {
+  switch (bytes) {
+    case 1: return use(std::integral_constant<u32, 1>{});
+    case 2: return use(std::integral_constant<u32, 2>{});
+    case 4: return use(std::integral_constant<u32, 4>{});
+    case 8: return use(std::integral_constant<u32, 8>{});
+    case 12: return use(std::integral_constant<u32, 12>{});
+    default: return use(std::integral_constant<u32, 16>{});
+  }
+}
+
+std::byte* scratch_byte(const Wave& wave, u32 lane, u32 offset) {
+  return wave.scratch + (u64{offset / 4} * wave.registers.lanes + lane) * 4 + offset % 4;
+}
+
+}  // namespace
+
+u32 Port::window_index(const ir::Access& access, bool writes, u32 site) {
+  const u32 kind = 2 * (access.space == Space::flat) + writes;
+  return kind * kWindowsOfAKind + (access.group != 0 ? kWindowsOfAKind - access.group : site) % kWindowsOfAKind;
+}
+
+u64 Port::reach(const Allocation& allocation) const {
+  if (page_bounds_) return round_up(allocation.end(), kPageBytes);
+  return allocation.kind == Allocation::Kind::arguments ? round_up(allocation.end(), 16) : allocation.end();
+}
+
+const Allocation* Port::hold(u64 address) {
+  if (const auto above = held_.upper_bound(address); above != held_.begin()) {
+    const Allocation& allocation = *std::prev(above)->second;
+    if (address < allocation.end()) return &allocation;
+  }
+  auto allocation = memory_->at_or_below(address);
+  if (!allocation || address >= reach(*allocation)) return nullptr;
+  if (const auto old = held_.find(allocation->address); old != held_.end() && old->second != allocation) forget();
+  return (held_[allocation->address] = allocation).get();
+}
+
+void Port::forget() {
+  generation_ = memory_->generation();
+  windows.fill({});
+  held_.clear();
+  has_lds_window_ = false;
+}
+
+/// The host's address for an access that missed its window, or null. Moves the window there.
+std::byte* Port::resolve(const Wave& wave, const ir::Access& access, Window& window, u64 address, bool writes) {
+  Window whole{wave.scratch_address, u64{wave.scratch_bytes} * wave.registers.lanes, wave.scratch};
+  if (address - whole.address >= whole.size) {
+    const Allocation* allocation = hold(address);
+    if (!allocation || (writes && !allocation->writable)) return nullptr;
+    whole = {allocation->address, reach(*allocation) - allocation->address, allocation->host};
+  }
+  const u64 end = whole.address + whole.size;
+  const u64 start = std::max(whole.address, address / kWindowBytes * kWindowBytes);
+  window = {start, std::min(end, round_up(address + 1, kWindowBytes)) - start, whole.host + (start - whole.address)};
+  // Compilers widen scalar loads, as far as alignment shows that no page can end.
+  const u64 limit = access.scalar && !writes ? round_up(end, 16) : end;
+  return access.bytes <= limit - address ? whole.host + (address - whole.address) : nullptr;
+}
+
+void Port::note(const Stray& stray) {
+  faulted = true;
+  if (!stray_ || stray.pc < stray_->pc) {
+    stray_ = stray;
+  } else if (stray.pc == stray_->pc) {
+    const LaneMask lanes = stray_->lanes | stray.lanes;
+    if (std::countr_zero(stray.lanes) < std::countr_zero(stray_->lanes)) stray_ = stray;
+    stray_->lanes = lanes;
+  }
+}
+
+/// Calls `move(index, pointer)` for each lane. A lane's bytes that are not in one place (in scratch, or partly beyond
+/// the LDS, or nowhere) are moved through a copy.
+template <class Move>
+void Port::for_each_lane(const Wave& wave, const Transfer& transfer, bool writes, Move move) {
+  const ir::Access access = *transfer.access;
+  const u32 bytes = access.bytes;
+  const bool wide = access.space == Space::global || access.space == Space::flat;
+  Window lds{0, wave.lds_bytes, wave.lds}, none;
+  Window& window = wide ? windows[transfer.window] : access.space == Space::lds ? lds : none;
+
+  const auto missed = [&] [[gnu::noinline]] (u32 i, u64 address) {
+    alignas(16) std::byte copy[16] = {};
+    const u32 lane = transfer.first_lane + i, offset = static_cast<u32>(address);
+    const bool flat = access.space == Space::flat;
+    if (access.space == Space::lds || (flat && in_aperture(address, ir::kSharedAperture))) {
+      if (flat) {
+        window = {ir::kSharedAperture, wave.lds_bytes, wave.lds};
+        has_lds_window_ = true;
+      }
+      if (u64{offset} + bytes <= wave.lds_bytes) return move(i, wave.lds + offset);
+      move(i, copy);
+      if (writes && offset < wave.lds_bytes) std::memcpy(wave.lds + offset, copy, (wave.lds_bytes - offset) / 4 * 4);
+      return;
+    }
+    if (access.space == Space::scratch || (flat && in_aperture(address, ir::kPrivateAperture))) {
+      if (u64{offset} + bytes <= wave.scratch_bytes) {
+        if (offset % 4 + bytes <= 4) return move(i, scratch_byte(wave, lane, offset));
+        for (u32 k = 0; k < bytes; ++k) copy[k] = *scratch_byte(wave, lane, offset + k);
+        move(i, copy);
+        for (u32 k = 0; k < bytes; ++k) *scratch_byte(wave, lane, offset + k) = copy[k];
+        return;
+      }
+    } else if (std::byte* host = resolve(wave, access, window, address, writes)) {
+      return move(i, host);
+    }
+    note({FaultKind::out_of_bounds, transfer.pc, address, access.scalar ? 0 : LaneMask{1} << lane, access, writes});
+    move(i, copy);
+  };
+
+  const u32* const low = transfer.low;
+  const u32* const high = wide ? transfer.high : low;
+  const u64 wrap = low_bits(wide ? 64 : 32);
+  Window seen = window;
+  for (LaneMask rest = transfer.mask; rest != 0; rest &= rest - 1) {
+    const u32 i = std::countr_zero(rest);
+    const u64 address = (ir::join(low[i], high[i]) + access.offset) & wrap, offset = address - seen.address;
+    if (offset < seen.size && offset + bytes <= seen.size) [[likely]] {
+      move(i, seen.host + offset);
+    } else {
+      missed(i, address);
+      seen = window;
+    }
+  }
+}
+
+void Port::load(const Wave& wave, const Transfer& transfer) {
+  with_size(transfer.access->bytes, [&](auto bytes) {
+    for_each_lane(wave, transfer, false, [result = transfer.result](u32 i, const std::byte* from) {
+      u32 words[(bytes + 3) / 4] = {};
+      std::memcpy(words, from, decltype(bytes)::value);
+      for (u32 w = 0; w < std::size(words); ++w) result[w][i] = words[w];
+    });
+  });
+}
+
+void Port::store(const Wave& wave, const Transfer& transfer) {
+  with_size(transfer.access->bytes, [&](auto bytes) {
+    for_each_lane(wave, transfer, true, [data = transfer.data](u32 i, std::byte* to) {
+      u32 words[(bytes + 3) / 4];
+      for (u32 w = 0; w < std::size(words); ++w) words[w] = data[w][i];
+      std::memcpy(to, words, decltype(bytes)::value);
+    });
+  });
+}
+
+void Port::atomic(const Wave& wave, const Transfer& transfer) {
+  const ir::Access& access = *transfer.access;
+  Transfer aligned = transfer;
+  for (LaneMask rest = transfer.mask; rest != 0; rest &= rest - 1) {
+    const u32 i = std::countr_zero(rest);
+    if (((transfer.low[i] + access.offset) & (access.bytes - 1)) == 0) [[likely]]
+      continue;
+    const bool wide = access.space == Space::global || access.space == Space::flat;
+    note({FaultKind::misaligned, transfer.pc, ir::join(transfer.low[i], wide ? transfer.high[i] : 0) + access.offset,
+          LaneMask{1} << (transfer.first_lane + i), access, true});
+    aligned.mask &= ~(LaneMask{1} << i);
+  }
+
+  const auto run = [&]<class T>(T, auto update) {
+    for_each_lane(wave, aligned, true, [=, data = transfer.data, result = transfer.result](u32 i, std::byte* place) {
+      const auto operand = [&](u32 w) -> T { return sizeof(T) == 4 ? data[w][i] : ir::join(data[w][i], data[w + 1][i]); };
+      const u64 old = update(*reinterpret_cast<T*>(place), operand(0), operand(2));
+      result[0][i] = old;
+      if constexpr (sizeof(T) == 8) result[1][i] = old >> 32;
+    });
+  };
+  const auto shared = [&]<class T>(T& place, T data, T other) { return update_shared(access, place, data, other); };
+  // A workgroup stays on one host thread, so its LDS needs no locked instructions.
+  const auto local = [&]<class T>(T& place, T data, T other) {
+    return std::exchange(place, updated(access, access.atomic, place, data, other));
+  };
+  if (access.space == Space::lds) return access.bytes == 4 ? run(u32{}, local) : run(u64{}, local);
+  return access.bytes == 4 ? run(u32{}, shared) : run(u64{}, shared);
+}
+
+void Port::load_scalar(const Wave& wave, const ir::Access& access, u64 pc, u32 index, u64 address, u32* words) {
+  address += access.offset;
+  Window& window = windows[index];
+  const u64 offset = address - window.address;
+  const std::byte* host = offset < window.size && offset + access.bytes <= window.size
+                              ? window.host + offset
+                              : resolve(wave, access, window, address, false);
+  std::fill_n(words, access.words(), 0);
+  if (!host) return note({FaultKind::out_of_bounds, pc, address, 0, access, false});
+  std::memcpy(words, host, access.bytes);
+}
+
+Fault Port::take_fault(const Wave& wave) {
+  const Stray stray = *std::exchange(stray_, std::nullopt);
+  faulted = false;
+  const ir::Access& access = stray.access;
+  Fault fault{.kind = stray.kind, .place = {.pc = stray.pc, .lanes = stray.lanes}, .address = stray.address};
+  if (access.scalar) fault.place.lanes = wave.registers.exec();
+  const std::string what =
+      fmt::format("{}{} of {} byte{}", access.scalar ? "scalar " : "", stray.writes ? "write" : "read",
+                  static_cast<u32>(access.bytes), access.bytes == 1 ? "" : "s");
+  const u64 scratch_offset = stray.address - wave.scratch_address;
+  if (stray.kind == FaultKind::misaligned) {
+    fault.message = fmt::format("atomic {} at {:#x}, which is not a multiple of its size", what, stray.address);
+  } else if (access.space == Space::scratch || in_aperture(stray.address, ir::kPrivateAperture)) {
+    fault.message = fmt::format("{} at offset {} in scratch, of which a lane has {} bytes", what,
+                                static_cast<i32>(stray.address), wave.scratch_bytes);
+  } else if (scratch_offset < kWindowBytes) {
+    fault.message = fmt::format("{} at offset {} in scratch, of which a lane has {} bytes", what,
+                                scratch_offset / wave.registers.lanes / 4 * 4, wave.scratch_bytes);
+  } else {
+    const auto inside = memory_->find(stray.address);
+    if (memory_->was_released(stray.address)) fault.kind = FaultKind::use_after_free;
+    fault.message = fmt::format("{} at {:#x}, {}{}", what, stray.address, memory_->describe(stray.address),
+                                !inside                              ? ""
+                                : stray.writes && !inside->writable ? ", which is read-only"
+                                                                     : ", runs past its end");
+  }
+  return fault;
+}
+
+}  // namespace lanewise::machine

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ir/registers.h"
+
+namespace lanewise::machine {
+
+struct Workgroup;
+
+/// All of a wave's state. Both engines work on it in place, so a wave can pass from one to the other between blocks.
+struct Wave {
+  enum class State : u8 { ready, at_barrier, at_grid_barrier, ended };
+
+  ir::Registers registers;
+  u64 pc = 0;
+
+  std::byte* lds = nullptr;      // the workgroup's
+  std::byte* scratch = nullptr;  // word w of lane l is at (w * lanes + l) * 4
+  u64 scratch_address = 0;       // where buffer instructions find it
+  u32 lds_bytes = 0;             // as the hardware rounds it up
+  u32 scratch_bytes = 0;         // for each lane
+
+  Workgroup* workgroup = nullptr;
+  u32 index = 0;  // within the workgroup
+  State state = State::ready;
+  u32 grid_barrier = 0;  // the GWS resource that it waits at
+  /// How often the barrier must have opened before the wave may pass its next wait.
+  u64 barrier_phase = 0;
+  u64 grid_barrier_phase = 0;
+
+  u32 mode() const { return registers.scalar[ir::sreg::mode]; }
+};
+
+/// A place for one workgroup at a time on a host thread.
+struct Workgroup {
+  Dim3 id{0, 0, 0};
+  Dim3 size{0, 0, 0};  // in work-items: less than the launch's at the edge of the grid
+  u64 number = 0;      // x counts fastest
+  std::vector<Wave> waves;
+
+  u32 running = 0;  // waves that have not ended
+  u32 arrived = 0;  // at the barrier
+  u64 barrier_phase = 0;
+
+  std::shared_ptr<std::byte> storage;  // vector registers and LDS
+  std::shared_ptr<std::byte> scratch;
+};
+
+}  // namespace lanewise::machine
