@@ -7,14 +7,10 @@
 
 namespace lanewise::machine {
 
-struct alignas(64) CacheLine {
-  u32 words[16];
-};
-
 /// What a host thread lends to the wave that it is running.
 struct Core {
   /// What a block that may be polling takes from the budget, beyond its instructions.
-  static constexpr i64 kPollCost = 1 << 14;
+  static constexpr i64 kPollCost = 1 << 10;
 
   Core(const Memory& memory, bool page_bounds) : port(memory, page_bounds) {}
 

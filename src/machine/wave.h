@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "ir/registers.h"
@@ -8,6 +9,10 @@
 namespace lanewise::machine {
 
 struct Workgroup;
+
+struct alignas(64) CacheLine {
+  u32 words[16];
+};
 
 /// All of a wave's state. Both engines work on it in place, so a wave can pass from one to the other between blocks.
 struct Wave {
@@ -26,8 +31,7 @@ struct Wave {
   u32 index = 0;  // within the workgroup
   State state = State::ready;
   u32 grid_barrier = 0;  // the GWS resource that it waits at
-  /// How often the barrier must have opened before the wave may pass its next wait.
-  u64 barrier_phase = 0;
+  u64 signals = 0, waits = 0;  // at the barrier, so far: its nth wait ends when the barrier has opened n times
   u64 grid_barrier_phase = 0;
 
   u32 mode() const { return registers.scalar[ir::sreg::mode]; }
@@ -38,13 +42,14 @@ struct Workgroup {
   Dim3 id{0, 0, 0};
   Dim3 size{0, 0, 0};  // in work-items: less than the launch's at the edge of the grid
   u64 number = 0;      // x counts fastest
-  std::vector<Wave> waves;
+  std::span<Wave> waves;
 
   u32 running = 0;  // waves that have not ended
   u32 arrived = 0;  // at the barrier
-  u64 barrier_phase = 0;
+  u64 barrier_phase = 0;  // how often it has opened
 
-  std::shared_ptr<std::byte> storage;  // vector registers and LDS
+  std::vector<Wave> all_waves;
+  std::vector<CacheLine> storage;  // vector registers and LDS
   std::shared_ptr<std::byte> scratch;
 };
 

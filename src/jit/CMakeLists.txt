@@ -1,0 +1,1 @@
+lanewise_part(jit USES ir machine)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "machine/code.h"
+#include "machine/core.h"
+
+namespace lanewise::jit {
+
+class Backend;
+struct Region;
+
+/// What the compiled code may assume, or should expect, of a kernel's launches.
+struct Assumptions {
+  u64 entry = 0;
+  bool registers_outlive_waves = false;  // someone reads them after `s_endpgm`
+  u32 id_run = 0;  // a power of two: so many neighbouring lanes have consecutive x ids, and the same y and z
+
+  bool operator==(const Assumptions&) const = default;
+};
+
+/// Turns IR into host code. It starts LLVM only when there is something to compile.
+class Compiler {
+ public:
+  /// Throws InputError if there is no such CPU, or if this host cannot run its code.
+  Compiler(std::string host_cpu, bool disk_cache);
+  ~Compiler();
+
+  std::unique_ptr<Region> compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode);
+
+ private:
+  std::string host_cpu_;
+  bool disk_cache_;
+  std::mutex mutex_;
+  std::unique_ptr<Backend> backend_;
+};
+
+/// A kernel's compiled regions. Threads may share it.
+class Jit {
+ public:
+  using Function = machine::Stop (*)(machine::Wave*, machine::Core*, const void* const* table);
+
+  struct Entry {
+    Function function;
+    const void* const* table;
+
+    /// Runs until the wave stops, yields, or leaves the region.
+    machine::Stop run(machine::Wave& wave, machine::Core& core) const { return function(&wave, &core, table); }
+  };
+
+  Jit(Compiler& compiler, machine::Code& code, const Assumptions& assumptions);
+  ~Jit();
+
+  /// Code that can be entered at `pc`. If it has to be compiled first, the time is added to `seconds`.
+  const Entry& entry(u64 pc, u32 mode, std::atomic<double>& seconds) {
+    return entries_.get(pc, mode, [&] { return find_or_compile(pc, mode, seconds); });
+  }
+
+ private:
+  Entry find_or_compile(u64 pc, u32 mode, std::atomic<double>& seconds);
+
+  Compiler& compiler_;
+  machine::Code& code_;
+  Assumptions assumptions_;
+  machine::CodeCache<Entry> entries_;
+  std::vector<std::unique_ptr<Region>> regions_;
+};
+
+}  // namespace lanewise::jit

@@ -1,0 +1,1 @@
+lanewise_part(runtime USES machine interpreter jit)

@@ -1,0 +1,229 @@
+#include "runtime/abi.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+#include "machine/pages.h"
+
+namespace lanewise::runtime {
+namespace {
+
+using target::KernelDescriptor;
+namespace sreg = ir::sreg;
+
+constexpr u32 kMaxWorkItems = 1024;
+constexpr u32 kMaxScratchBytes = 1 << 20;  // a lane; a card allows an eighth of it or so
+constexpr u32 kDefaultStackBytes = 16 << 10;
+constexpr u64 kPreloadPrologueBytes = 256;  // loads the arguments where firmware cannot; firmware that can skips it
+/// Each wave's scratch has its own address, above the host's and within a buffer descriptor's 48 bits.
+constexpr u64 kScratchAddresses = u64{1} << 47, kScratchSpacing = u64{1} << 28;
+
+KernelDescriptor read_descriptor(const machine::Memory& memory, u64 address) {
+  KernelDescriptor descriptor;
+  const std::byte* bytes = memory.host_pointer(address, sizeof descriptor);
+  if (!bytes) throw InputError("the launch's kernel descriptor, at {:#x}, is {}", address, memory.describe(address));
+  std::memcpy(&descriptor, bytes, sizeof descriptor);
+  return descriptor;
+}
+
+semantics::Context context_of(const target::Target& target, const KernelDescriptor& descriptor) {
+  const u32 allocated = std::min(descriptor.vgprs(target), target.has_unified_vgprs() ? ir::kMaxVgprs : 256);
+  semantics::Context context{&target, descriptor.wave_size(target), descriptor.initial_mode(target), allocated, allocated};
+  if (target.has_unified_vgprs()) context.first_agpr = std::min(descriptor.accumulation_offset(), allocated);
+  if (target.isa == target::Isa::cdna1) context.vgprs = 2 * allocated;
+  return context;
+}
+
+u32 lds_granule(const target::Target& target) {
+  return target.isa == target::Isa::cdna4 ? 1280 : target.isa >= target::Isa::rdna2 ? 1024 : 512;
+}
+
+/// A buffer descriptor that spreads each lane's words across the wave's scratch.
+std::array<u32, 4> scratch_buffer(const target::Target& target, u64 address, u32 lanes) {
+  const u32 swizzle = target.major() >= 11 ? 1u << 30 : 1u << 31;
+  const u32 index_stride = (lanes == 64 ? 3 : 2) << 21, add_lane = 1 << 23, word_elements = 1 << 19;
+  const u32 rdna_fields = 22 << 12 | (target.major() == 10 ? 1 << 24 : 0) | 2 << 28;  // format, level, range check
+  return {static_cast<u32>(address), static_cast<u32>(address >> 32) | swizzle, ~0u,
+          index_stride | add_lane | (target.is_rdna() ? rdna_fields : target.major() == 8 ? word_elements : 0)};
+}
+
+}  // namespace
+
+Abi::Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& dispatch)
+    : gpu_(gpu),
+      target_(dispatch.target ? *dispatch.target : *gpu.target),
+      descriptor_(read_descriptor(memory, dispatch.packet.kernel_object)),
+      context_(context_of(target_, descriptor_)),
+      packet_address_(dispatch.packet_address),
+      clears_(dispatch.observer || dispatch.on_wave_start) {
+  const DispatchPacket& packet = dispatch.packet;
+  items_ = {packet.grid_size[0], packet.grid_size[1], packet.grid_size[2]};
+  size_ = {packet.workgroup_size[0], packet.workgroup_size[1], packet.workgroup_size[2]};
+  check(packet);
+  const auto groups = [](u32 items, u32 size) { return static_cast<u32>(divide_up(items, size)); };
+  grid_ = {groups(items_.x, size_.x), groups(items_.y, size_.y), groups(items_.z, size_.z)};
+  if (u64 total = 0; __builtin_mul_overflow(u64{grid_.x} * grid_.y, u64{grid_.z} * 2, &total))
+    throw InputError("a grid of {} x {} x {} workgroups is too large", grid_.x, grid_.y, grid_.z);
+
+  entry_ = packet.kernel_object + descriptor_.entry_offset + (descriptor_.preload_words() ? kPreloadPrologueBytes : 0);
+  lds_bytes_ = round_up(packet.group_segment_size, lds_granule(target_));
+  scratch_bytes_ = round_up(packet.private_segment_size, 4);
+  if (descriptor_.has(KernelDescriptor::dynamic_stack) && packet.private_segment_size <= descriptor_.private_segment_size)
+    scratch_bytes_ += kDefaultStackBytes;
+  lay_out_sgprs(memory, dispatch);
+}
+
+void Abi::check(const DispatchPacket& packet) const {
+  if (size_.product() == 0 || size_.product() > kMaxWorkItems)
+    throw InputError("a workgroup has 1 to {} work-items, not {} x {} x {}", kMaxWorkItems, size_.x, size_.y, size_.z);
+  if (packet.group_segment_size > gpu_.max_lds_bytes_per_workgroup)
+    throw InputError("the launch needs {} bytes of LDS, but a workgroup on {} has at most {}", packet.group_segment_size,
+                     gpu_.name, gpu_.max_lds_bytes_per_workgroup);
+  if (packet.private_segment_size > kMaxScratchBytes)
+    throw InputError("the launch needs {} bytes of scratch for each lane; the limit is {}", packet.private_segment_size,
+                     kMaxScratchBytes);
+}
+
+void Abi::lay_out_sgprs(const machine::Memory& memory, const Dispatch& dispatch) {
+  u32 next = 0;
+  const auto add = [&](KernelDescriptor::Property property, u32 words, u64 value) {
+    if (!descriptor_.has(property)) return kAbsent;
+    std::memcpy(&sgprs_[next], &value, 4 * std::min(words, 2u));
+    return std::exchange(next, next + words);
+  };
+  scratch_buffer_at_ = add(KernelDescriptor::private_segment_buffer, 4, 0);
+  add(KernelDescriptor::dispatch_pointer, 2, dispatch.packet_address);
+  add(KernelDescriptor::queue_pointer, 2, dispatch.queue_address);
+  add(KernelDescriptor::kernarg_pointer, 2, dispatch.packet.kernarg_address);
+  add(KernelDescriptor::dispatch_id, 2, dispatch.id);
+  flat_scratch_at_ = add(KernelDescriptor::flat_scratch_init, 2, 0);
+  add(KernelDescriptor::private_size, 1, scratch_bytes_);
+
+  constexpr u32 kMaxUserSgprs = 16;
+  const u32 user_sgprs = std::max(descriptor_.user_sgprs(), next + descriptor_.preload_words());
+  if (user_sgprs > kMaxUserSgprs)
+    throw InputError("the kernel descriptor asks for {} user SGPRs; the limit is {}", user_sgprs, kMaxUserSgprs);
+  for (u32 i = 0; i < descriptor_.preload_words(); ++i) {
+    const u64 address = dispatch.packet.kernarg_address + 4 * (descriptor_.preload_first_word() + i);
+    if (const std::byte* word = memory.host_pointer(address, 4)) std::memcpy(&sgprs_[next + i], word, 4);
+  }
+
+  next = user_sgprs;
+  for (u32 d = 0; d < 3; ++d) {
+    if (descriptor_.wants_workgroup_id(d)) workgroup_id_at_[d] = next++;
+  }
+  if (descriptor_.wants_workgroup_info()) info_at_ = next;
+  // The scratch wave offset would come next. It stays zero, as each wave has an address of its own.
+}
+
+u64 Abi::resident_workgroups() const {
+  const u64 waves = divide_up(size_.product(), context_.lanes);
+  u64 each = divide_up(gpu_.simds_per_cu * gpu_.max_waves_per_simd, waves);
+  if (lds_bytes_ != 0) each = std::min(each, divide_up(gpu_.lds_bytes_per_cu, lds_bytes_));
+  return std::max<u64>(each, 1) * gpu_.compute_units;
+}
+
+u32 Abi::id_rows() const { return target_.has_packed_work_item_ids() ? 1 : std::min(descriptor_.work_item_dimensions(), 3u); }
+
+std::unique_ptr<Abi::Slot> Abi::make_slot(u32 number) const {
+  auto slot = std::make_unique<Slot>();
+  const u32 lanes = context_.lanes, waves = divide_up(size_.product(), lanes);
+  // An extra row between waves keeps their registers from sharing the same few sets of the host's cache.
+  const u64 register_words = u64{context_.vgprs + 1} * lanes, scratch_bytes = u64{scratch_bytes_} * lanes;
+  slot->storage.resize(divide_up(4 * register_words * waves + lds_bytes_, sizeof(machine::CacheLine)));
+  if (scratch_bytes != 0) slot->scratch = machine::map_pages(scratch_bytes * waves);
+  auto* words = reinterpret_cast<u32*>(slot->storage.data());
+  slot->all_waves.resize(waves);
+  for (u32 i = 0; i < waves; ++i) {
+    slot->all_waves[i] = {
+        .registers = {.vector = words + i * register_words, .lanes = lanes, .vgprs = context_.vgprs},
+        .lds = reinterpret_cast<std::byte*>(words + waves * register_words),
+        .scratch = slot->scratch.get() + i * scratch_bytes,
+        .scratch_address = kScratchAddresses + (u64{number} * waves + i) % (kScratchAddresses / kScratchSpacing) * kScratchSpacing,
+        .lds_bytes = lds_bytes_,
+        .scratch_bytes = scratch_bytes_,
+        .workgroup = slot.get(),
+        .index = i};
+  }
+  return slot;
+}
+
+/// Work-items fill the lanes in order, x fastest, also in a partial workgroup.
+void Abi::reshape(Slot& slot, Dim3 size) const {
+  const u32 lanes = context_.lanes, rows = id_rows(), dimensions = descriptor_.work_item_dimensions();
+  slot.size = size;
+  slot.waves = std::span(slot.all_waves).first(divide_up(size.product(), lanes));
+  slot.ids.resize(slot.waves.size() * rows * lanes);
+  for (u32 item = 0; item < slot.waves.size() * lanes; ++item) {
+    const u32 id[] = {item % size.x, dimensions > 1 ? item / size.x % size.y : 0,
+                      dimensions > 2 ? item / size.x / size.y : 0};
+    u32* first = &slot.ids[item / lanes * rows * lanes + item % lanes];
+    for (u32 row = 0; row < rows; ++row) first[row * lanes] = id[row];
+    if (target_.has_packed_work_item_ids()) *first |= id[1] << 10 | id[2] << 20;
+  }
+}
+
+void Abi::set_scratch_sgprs(machine::Wave& wave) const {
+  ir::Registers& registers = wave.registers;
+  if (scratch_buffer_at_ != kAbsent)
+    std::ranges::copy(scratch_buffer(target_, wave.scratch_address, registers.lanes), &registers.scalar[scratch_buffer_at_]);
+  if (flat_scratch_at_ != kAbsent)
+    registers.set_pair(flat_scratch_at_, target_.major() == 8 ? u64{scratch_bytes_} << 32 : wave.scratch_address);
+  registers.set_pair(sreg::flat_scratch, target_.has_architected_scratch() ? wave.scratch_address : 0);
+}
+
+void Abi::start(Slot& slot, u64 number) const {
+  if (number == slot.number + 1 && slot.id.x + 1 < grid_.x && !slot.waves.empty()) {
+    ++slot.id.x;
+  } else {
+    slot.id = {static_cast<u32>(number % grid_.x), static_cast<u32>(number / grid_.x % grid_.y),
+               static_cast<u32>(number / grid_.x / grid_.y)};
+  }
+  const Dim3 id = slot.id;
+  const Dim3 size{std::min(size_.x, items_.x - id.x * size_.x), std::min(size_.y, items_.y - id.y * size_.y),
+                  std::min(size_.z, items_.z - id.z * size_.z)};
+  if (size != slot.size) reshape(slot, size);
+  slot.number = number;
+  slot.running = slot.waves.size();
+  slot.arrived = 0;
+  slot.barrier_phase = 0;
+  // As on a card, registers and LDS hold what the last workgroup left, unless someone is looking.
+  if (clears_) std::ranges::fill(slot.storage, machine::CacheLine{});
+
+  const u32 lanes = context_.lanes, id_words = id_rows() * lanes, items = size.product();
+  const u32 compute_unit = static_cast<u32>(number) % gpu_.compute_units;
+  for (machine::Wave& wave : slot.waves) {
+    wave.pc = entry_;
+    wave.state = machine::Wave::State::ready;
+    wave.signals = wave.waits = 0;
+    for (u32 i = 0; i < id_words; i += 32) std::memcpy(wave.registers.vector + i, &slot.ids[wave.index * id_words + i], 128);
+
+    auto& s = wave.registers.scalar;
+    if (clears_) s.fill(0);
+    std::ranges::copy(sgprs_, s.begin());
+    std::fill(&s[sreg::m0], &s[sreg::first_spare], 0);
+    s[workgroup_id_at_[0]] = id.x;
+    s[workgroup_id_at_[1]] = id.y;
+    s[workgroup_id_at_[2]] = id.z;
+    s[info_at_] = u32{wave.index == 0} << 31 | (target_.is_rdna() ? wave.index << 20 : 0) | slot.running;
+    s[kAbsent] = 0;
+    wave.registers.set_pair(sreg::exec, low_bits(std::min(lanes, items - wave.index * lanes)));
+    s[sreg::mode] = context_.mode;
+    s[sreg::wave_index] = wave.index;
+    s[sreg::compute_unit] = compute_unit;
+    s[sreg::lds_bytes] = lds_bytes_;
+    if (scratch_bytes_ != 0) set_scratch_sgprs(wave);
+    if (target_.has_architected_sgprs()) {
+      s[sreg::ttmp + 7] = id.z << 16 | (id.y & 0xffff);
+      s[sreg::ttmp + 8] = 1 << 30 | wave.index << 25;
+      s[sreg::ttmp + 9] = id.x;
+    } else if (target_.is_cdna() && target_.has_architected_scratch()) {
+      wave.registers.set_pair(sreg::ttmp + 6, packet_address_);
+      std::ranges::copy(std::array{id.x, id.y, id.z, wave.index}, &s[sreg::ttmp + 8]);
+    }
+  }
+}
+
+}  // namespace lanewise::runtime

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+
+#include "machine/memory.h"
+#include "machine/wave.h"
+#include "runtime/dispatch.h"
+#include "semantics/translate.h"
+#include "target/descriptor.h"
+#include "target/gpu.h"
+
+namespace lanewise::runtime {
+
+/// The command processor's part of a launch: what each wave is given, by the packet and the kernel descriptor.
+class Abi {
+ public:
+  /// Throws InputError if the card would reject the launch.
+  Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& dispatch);
+
+  const semantics::Context& context() const { return context_; }
+  u64 entry() const { return entry_; }
+  u64 workgroups() const { return grid_.product(); }
+  const Dim3& workgroup_size() const { return size_; }
+  /// No fewer than the workgroups that the card holds at once.
+  u64 resident_workgroups() const;
+
+  /// Room for one workgroup, and for the work-item ids that its waves start with.
+  struct Slot : machine::Workgroup {
+    std::vector<u32> ids;
+  };
+  /// `number` tells the slots of a launch apart.
+  std::unique_ptr<Slot> make_slot(u32 number) const;
+  /// Sets `slot` up to run the workgroup `number`.
+  void start(Slot& slot, u64 number) const;
+
+ private:
+  static constexpr u32 kInitialSgprs = 24;
+  static constexpr u32 kAbsent = ir::sreg::null;  // the place of a value that the kernel does not ask for
+
+  void check(const DispatchPacket& packet) const;
+  void lay_out_sgprs(const machine::Memory& memory, const Dispatch& dispatch);
+  void reshape(Slot& slot, Dim3 size) const;
+  void set_scratch_sgprs(machine::Wave& wave) const;
+  u32 id_rows() const;
+
+  const target::Gpu& gpu_;
+  const target::Target& target_;
+  target::KernelDescriptor descriptor_;
+  semantics::Context context_;
+  u64 entry_ = 0;
+  Dim3 items_, size_, grid_;
+  u32 lds_bytes_ = 0, scratch_bytes_ = 0;
+  u64 packet_address_ = 0;
+  bool clears_ = false;
+
+  std::array<u32, kInitialSgprs> sgprs_{};
+  u32 scratch_buffer_at_ = kAbsent, flat_scratch_at_ = kAbsent, info_at_ = kAbsent;
+  std::array<u32, 3> workgroup_id_at_{kAbsent, kAbsent, kAbsent};
+};
+
+}  // namespace lanewise::runtime

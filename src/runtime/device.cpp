@@ -1,0 +1,89 @@
+#include "runtime/device.h"
+
+#include <bit>
+#include <cstring>
+#include <map>
+
+#include "runtime/grid.h"
+
+namespace lanewise::runtime {
+namespace {
+
+constexpr std::size_t kKernelsKept = 2048;
+
+u32 id_run(const Dim3& size) {
+  return size.y * size.z == 1 ? ir::kMaxLanes : std::min(ir::kMaxLanes, 1u << std::countr_zero(size.x));
+}
+
+}  // namespace
+
+struct Device::State {
+  State(target::Gpu card, Options chosen, std::shared_ptr<machine::Memory> shared)
+      : gpu(std::move(card)),
+        options(std::move(chosen)),
+        memory(shared ? std::move(shared)
+                      : std::make_shared<machine::Memory>(options.memory_bytes.value_or(gpu.memory_bytes))),
+        compiler(options.host_cpu, options.disk_cache) {}
+
+  /// An amd_queue_t, as far as kernels read it.
+  u64 queue_address() {
+    constexpr u64 kQueueBytes = 256, kAperturesAt = 0x40;
+    const std::lock_guard lock(mutex);
+    if (!queue) {
+      queue = memory->allocate(kQueueBytes, "the queue", machine::Allocation::Kind::system);
+      const u32 apertures[] = {ir::kSharedAperture >> 32, ir::kPrivateAperture >> 32};
+      std::memcpy(queue->host + kAperturesAt, apertures, sizeof apertures);
+    }
+    return queue->address;
+  }
+
+  std::shared_ptr<Kernel> kernel(const semantics::Context& context, const jit::Assumptions& assumptions) {
+    const std::lock_guard lock(mutex);
+    const auto [first, last] = kernels.equal_range(assumptions.entry);
+    for (auto known = first; known != last; ++known) {
+      const Kernel& kernel = *known->second;
+      if (kernel.assumptions != assumptions || kernel.code.context() != context) continue;
+      if (kernel.code.is_current()) return known->second;
+      kernels.erase(known);
+      break;
+    }
+    if (kernels.size() >= kKernelsKept) kernels.clear();
+    auto& decoder = decoders.try_emplace({context.target, context.lanes}, *context.target, context.lanes).first->second;
+    return kernels.emplace(assumptions.entry, std::make_shared<Kernel>(*memory, decoder, compiler, context, assumptions))
+        ->second;
+  }
+
+  target::Gpu gpu;
+  Options options;
+  std::shared_ptr<machine::Memory> memory;
+  jit::Compiler compiler;
+  GridBarriers barriers;
+
+  std::mutex mutex;
+  std::shared_ptr<const machine::Allocation> queue;
+  std::map<std::pair<const target::Target*, u32>, machine::SharedDecoder> decoders;
+  std::multimap<u64, std::shared_ptr<Kernel>> kernels;
+};
+
+Device::Device(target::Gpu gpu, Options options, std::shared_ptr<machine::Memory> memory)
+    : state_(std::make_unique<State>(std::move(gpu), std::move(options), std::move(memory))) {}
+
+Device::~Device() = default;
+
+const target::Gpu& Device::gpu() const { return state_->gpu; }
+const Options& Device::options() const { return state_->options; }
+machine::Memory& Device::memory() { return *state_->memory; }
+
+DispatchResult Device::dispatch(const Dispatch& dispatch) {
+  if (dispatch.queue_address == 0) {
+    Dispatch queued = dispatch;
+    queued.queue_address = state_->queue_address();
+    return this->dispatch(queued);
+  }
+  const Abi abi(gpu(), memory(), dispatch);
+  const auto kernel =
+      state_->kernel(abi.context(), {abi.entry(), dispatch.on_wave_end != nullptr, id_run(abi.workgroup_size())});
+  return Grid(*this, dispatch, abi, *kernel, state_->barriers).run();
+}
+
+}  // namespace lanewise::runtime

@@ -1,0 +1,155 @@
+#include "runtime/grid.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cfenv>
+
+#include "runtime/worker.h"
+
+namespace lanewise::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kWorthAThread = 150us;
+constexpr auto kProgressEvery = 100ms;
+
+u32 usable_cpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
+}
+
+/// The engines count on rounding to nearest and on denormals, whatever the program round them has set.
+class DefaultFloats {
+ public:
+  DefaultFloats() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloats(const DefaultFloats&) = delete;
+  ~DefaultFloats() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+};
+
+}  // namespace
+
+void GridBarriers::init(u32 resource, u32 count) {
+  const std::lock_guard lock(mutex_);
+  barriers_[resource % barriers_.size()].awaited = count;
+}
+
+u64 GridBarriers::arrive(u32 resource, u32 count) {
+  const std::lock_guard lock(mutex_);
+  Barrier& barrier = barriers_[resource % barriers_.size()];
+  if (barrier.awaited-- > 0) return barrier.phase + 1;
+  barrier.awaited = count;
+  return ++barrier.phase;
+}
+
+u64 GridBarriers::phase(u32 resource) {
+  const std::lock_guard lock(mutex_);
+  return barriers_[resource % barriers_.size()].phase;
+}
+
+Grid::Grid(Device& d, const Dispatch& launched, const Abi& a, Kernel& k, GridBarriers& b)
+    : device(d), dispatch(launched), abi(a), kernel(k), barriers(b), threads_(d.options().threads) {
+  if (dispatch.observer || dispatch.on_wave_end || device.options().shuffle_seed || abi.workgroups() < 2) threads_ = 1;
+  if (threads_ == 0) threads_ = usable_cpus();
+  threads_ = std::clamp<u64>(abi.workgroups(), 1, std::max(threads_, 1u));
+}
+
+DispatchResult Grid::run() {
+  start_ = last_progress_ = Clock::now();
+  work(true);
+  std::unique_lock lock(mutex_);
+  while (!helper_ended_.wait_for(lock, kProgressEvery, [&] { return helping_ == 0; })) {
+    if (dispatch.on_progress) dispatch.on_progress(finished(), abi.workgroups());
+  }
+  lock.unlock();
+  helpers_.clear();
+  if (error_) std::rethrow_exception(error_);
+
+  const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+  result_.compile_seconds = std::min<double>(compile_seconds, seconds);
+  result_.execute_seconds = seconds - result_.compile_seconds;
+  std::ranges::sort(result_.approximate);
+  result_.approximate.erase(std::unique(result_.approximate.begin(), result_.approximate.end()), result_.approximate.end());
+  return std::move(result_);
+}
+
+void Grid::work(bool on_launching_thread) {
+  try {
+    const DefaultFloats floats;
+    Worker(*this, on_launching_thread).run();
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    error_ = std::current_exception();
+    stopping_ = true;
+  }
+}
+
+void Grid::start_helpers() {
+  helpers_started_ = true;
+  const std::lock_guard lock(mutex_);
+  for (u64 wanted = std::min<u64>(threads_ - 1, unclaimed()); wanted > 0; --wanted) {
+    try {
+      helpers_.emplace_back([this] {
+        work(false);
+        const std::lock_guard ending(mutex_);
+        --helping_;
+        helper_ended_.notify_one();
+      });
+      ++helping_;
+    } catch (const std::system_error&) {
+      return;  // the host allows no more threads, and those that run will do
+    }
+  }
+}
+
+u64 Grid::unclaimed() const {
+  return abi.workgroups() - std::min(abi.workgroups(), claimed_.load(std::memory_order_relaxed));
+}
+
+Grid::Range Grid::claim(u64 most) {
+  if (unclaimed() == 0) return {};
+  const u64 count = std::clamp<u64>(unclaimed() / (4 * threads_), 1, most);
+  const u64 first = claimed_.fetch_add(count, std::memory_order_relaxed);
+  return {std::min(first, abi.workgroups()), std::min(first + count, abi.workgroups())};
+}
+
+void Grid::fail(u64 workgroup, machine::Fault fault) {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  if (result_.fault && faulty_workgroup_ <= workgroup) return;
+  faulty_workgroup_ = workgroup;
+  result_.fault = std::move(fault);
+}
+
+std::optional<machine::FaultKind> Grid::attend(bool on_launching_thread, u64 newly_finished) {
+  finished_.fetch_add(newly_finished, std::memory_order_relaxed);
+  if (dispatch.interrupt && dispatch.interrupt->load()) return machine::FaultKind::interrupted;
+  const Clock::time_point now = Clock::now();
+  const auto running = now - start_ - std::chrono::duration<double>(compile_seconds);
+  if (const auto timeout = device.options().timeout_seconds; timeout && running > *timeout * 1s)
+    return machine::FaultKind::timeout;
+  if (!on_launching_thread) return {};
+  if (!helpers_started_ && running > kWorthAThread) start_helpers();
+  if (dispatch.on_progress && now - last_progress_ >= kProgressEvery) {
+    last_progress_ = now;
+    dispatch.on_progress(finished(), abi.workgroups());
+  }
+  return {};
+}
+
+void Grid::retire(const machine::Core& core) {
+  const std::lock_guard lock(mutex_);
+  result_.wave_instructions += core.executed;
+  for (u32 i = 0; i < core.approximations_met.size(); ++i) {
+    if (core.approximations_met[i]) result_.approximate.push_back(kernel.code.approximation(i));
+  }
+}
+
+}  // namespace lanewise::runtime

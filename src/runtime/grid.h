@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "runtime/abi.h"
+#include "runtime/device.h"
+#include "runtime/kernel.h"
+
+namespace lanewise::runtime {
+
+/// The global wave sync unit's barriers, on which a grid-wide sync rests. A count outlives the launch that set it.
+class GridBarriers {
+ public:
+  void init(u32 resource, u32 count);
+  /// The phase that the wave must wait for. The last to arrive sets the count anew.
+  u64 arrive(u32 resource, u32 count);
+  u64 phase(u32 resource);
+
+ private:
+  struct Barrier {
+    i32 awaited = 0;
+    u64 phase = 0;
+  };
+
+  std::mutex mutex_;
+  std::array<Barrier, 64> barriers_;
+};
+
+/// One launch in progress: what its host threads share.
+class Grid {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  Grid(Device& device, const Dispatch& dispatch, const Abi& abi, Kernel& kernel, GridBarriers& barriers);
+
+  /// Works on the calling thread, and on more once the launch has shown that it is worth their start.
+  DispatchResult run();
+
+  // For workers.
+  struct Range {
+    u64 next = 0, end = 0;
+  };
+  /// Workgroups that nobody has yet, in order. Empty when there are none left.
+  Range claim(u64 most);
+  u64 unclaimed() const;
+  u32 new_slot_number() { return slots_.fetch_add(1, std::memory_order_relaxed); }
+  bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
+  /// Stops the launch. Of several faults, the one in the first workgroup counts.
+  void fail(u64 workgroup, machine::Fault fault);
+  /// Workers call this often. It gives the reason, if the launch should stop.
+  std::optional<machine::FaultKind> attend(bool on_launching_thread, u64 newly_finished);
+  void retire(const machine::Core& core);
+  u32 threads() const { return threads_; }
+  u64 finished() const { return finished_.load(std::memory_order_relaxed); }
+
+  Device& device;
+  const Dispatch& dispatch;
+  const Abi& abi;
+  Kernel& kernel;
+  GridBarriers& barriers;
+  std::atomic<double> compile_seconds = 0;
+
+ private:
+  void work(bool on_launching_thread);
+  void start_helpers();
+
+  u32 threads_;
+  Clock::time_point start_, last_progress_;
+  std::atomic<u64> claimed_ = 0, finished_ = 0;
+  std::atomic<u32> slots_ = 0, helping_ = 0;
+  std::atomic<bool> stopping_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable helper_ended_;
+  DispatchResult result_;
+  u64 faulty_workgroup_ = 0;
+  std::exception_ptr error_;
+  bool helpers_started_ = false;
+  std::vector<std::jthread> helpers_;
+};
+
+}  // namespace lanewise::runtime

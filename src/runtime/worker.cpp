@@ -1,0 +1,219 @@
+#include "runtime/worker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace lanewise::runtime {
+namespace {
+
+using machine::Stop;
+using machine::Wave;
+
+// In wave instructions.
+constexpr i64 kBudget = 1 << 16;
+constexpr i64 kAttendEvery = 1 << 14;
+constexpr u64 kClaimWorth = 1 << 17;
+constexpr i64 kLongestShuffledRun = 64;
+
+constexpr u64 kShuffledWorkgroups = 8;
+/// Rounds in which no workgroup ends, before more are let in: if waves are seen to poll, and if not.
+constexpr u64 kPollingPatience = 2, kPatience = 2048;
+
+/// The costs behind Engine::automatic, in interpreted wave instructions.
+constexpr u64 kCompilerStartCost = 300'000, kCompileCostAnInstruction = 6'000;
+
+}  // namespace
+
+Worker::Worker(Grid& grid, bool on_launching_thread)
+    : grid_(grid),
+      kernel_(grid.kernel),
+      observer_(grid.dispatch.observer),
+      on_launching_thread_(on_launching_thread),
+      core_(grid.device.memory(), grid.device.options().page_bounds) {
+  const Options& options = grid.device.options();
+  if (options.shuffle_seed) shuffle_.emplace(*options.shuffle_seed);
+  stepping_ = observer_ || (shuffle_ && options.engine != Engine::jit);
+  compiled_ = !stepping_ && (options.engine == Engine::jit || kernel_.tier == Kernel::Tier::compiled);
+  core_.repeatable = observer_ || shuffle_;
+  core_.clock_mhz = grid.device.gpu().clock_mhz;
+  refill_budget();
+}
+
+void Worker::run() {
+  const u64 at_once = shuffle_ ? std::min(kShuffledWorkgroups, grid_.abi.resident_workgroups()) : 1;
+  while (!grid_.stopping()) {
+    while (resident_.size() < at_once && admit()) {
+    }
+    if (resident_.empty()) break;
+    if (shuffle_) std::ranges::shuffle(resident_, *shuffle_);
+    ++stalled_rounds_;
+    for (std::size_t i = 0; i < resident_.size() && !grid_.stopping();) {
+      if (take_turn(*resident_[i])) {
+        if (observer_) observer_->on_workgroup_end(*resident_[i]);
+        spare_.push_back(std::move(resident_[i]));
+        resident_.erase(resident_.begin() + i);
+        ++newly_finished_;
+        stalled_rounds_ = 0;
+        polled_ = false;
+      } else {
+        ++i;
+      }
+      if (core_.executed - attended_at_ >= kAttendEvery) attend();
+    }
+    if (stalled_rounds_ != 0) admit_if_stalled();
+  }
+  if (!compiled_) kernel_.interpreted += core_.executed - attended_at_;
+  grid_.retire(core_);
+}
+
+bool Worker::admit() {
+  if (claimed_.next == claimed_.end) {
+    // Neighbouring workgroups tend to touch neighbouring memory, so short ones are taken in runs.
+    claimed_ = grid_.claim(1 + (admitted_ == 0 ? 0 : kClaimWorth / (1 + core_.executed / admitted_)));
+    if (claimed_.next == claimed_.end) return false;
+  }
+  if (spare_.empty()) spare_.push_back(grid_.abi.make_slot(grid_.new_slot_number()));
+  Slot& group = *resident_.emplace_back(std::move(spare_.back()));
+  spare_.pop_back();
+  ++admitted_;
+  grid_.abi.start(group, claimed_.next++);
+  if (grid_.dispatch.on_wave_start) {
+    for (Wave& wave : group.waves) grid_.dispatch.on_wave_start(wave.registers);
+  }
+  if (observer_) observer_->on_workgroup_start(group);
+  return true;
+}
+
+void Worker::admit_if_stalled() {
+  const bool polled = std::exchange(polled_, false);
+  if (polled) attend();
+  if (stalled_rounds_ < (polled ? kPollingPatience : kPatience)) return;
+  stalled_rounds_ = 0;
+  const std::size_t before = resident_.size(), wanted = std::min(2 * before, grid_.abi.resident_workgroups());
+  while (resident_.size() < wanted && admit()) {
+  }
+  if (polled && resident_.size() == before) std::this_thread::yield();  // they wait for another thread, or the host
+}
+
+bool Worker::is_ready(Wave& wave) {
+  switch (wave.state) {
+    case Wave::State::ready: return true;
+    case Wave::State::at_barrier: return wave.workgroup->barrier_phase >= wave.waits;
+    case Wave::State::at_grid_barrier:
+      if (grid_.barriers.phase(wave.grid_barrier) >= wave.grid_barrier_phase) return true;
+      polled_ = yielded_ = true;
+      return false;
+    case Wave::State::ended: break;
+  }
+  return false;
+}
+
+/// Runs a workgroup until it ends, which gives true, or until a wave has yielded.
+bool Worker::take_turn(Slot& group) {
+  core_.port.switch_workgroup();
+  const std::size_t count = group.waves.size();
+  for (yielded_ = false; group.running != 0;) {
+    if (yielded_) return false;
+    bool any_ran = false;
+    const std::size_t first = shuffle_ ? (*shuffle_)() % count : 0, flip = shuffle_ ? (*shuffle_)() % 2 : 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      Wave& wave = group.waves[!shuffle_ ? i : (flip ? first + count - i : first + i) % count];
+      if (!is_ready(wave)) continue;
+      wave.state = Wave::State::ready;
+      any_ran = true;
+      while (go_on_after(run_wave(wave), wave)) {
+      }
+      if (grid_.stopping()) return false;
+    }
+    if (!any_ran && !yielded_) {
+      fail_everywhere(machine::FaultKind::deadlock, "the waves wait at a barrier that not all of them have signalled", &group);
+      return false;
+    }
+  }
+  return true;
+}
+
+Stop Worker::run_wave(Wave& wave) {
+  if (compiled_) return kernel_.jit.entry(wave.pc, wave.mode(), grid_.compile_seconds).run(wave, core_);
+  if (!stepping_) return kernel_.interpreter.run(wave, core_);
+  machine::Observer nobody;
+  return kernel_.interpreter.step(wave, core_, observer_ ? *observer_ : nobody);
+}
+
+void Worker::refill_budget() {
+  core_.limit = full_limit_ = core_.executed + (shuffle_ ? 1 + (*shuffle_)() % kLongestShuffledRun : kBudget);
+}
+
+/// Whether the same wave runs on.
+bool Worker::go_on_after(Stop stop, Wave& wave) {
+  switch (stop) {
+    case Stop::end: end_wave(wave); return false;
+    case Stop::barrier: signal_barrier(wave); [[fallthrough]];
+    case Stop::barrier_wait:
+      ++wave.waits;
+      wave.state = Wave::State::at_barrier;
+      return false;
+    case machine::kLeft:
+      if (core_.executed < core_.limit) return true;
+      [[fallthrough]];
+    case machine::kYielded:
+      polled_ |= core_.limit != full_limit_;
+      yielded_ = true;
+      refill_budget();
+      return false;
+    default: return go_on_after_rare(stop, wave);
+  }
+}
+
+void Worker::signal_barrier(Wave& wave) {
+  ++wave.signals;
+  ++wave.workgroup->arrived;
+  open_barrier_if_full(*wave.workgroup);
+}
+
+void Worker::open_barrier_if_full(machine::Workgroup& group) {
+  if (group.arrived < group.running || group.arrived == 0) return;
+  group.arrived = 0;
+  ++group.barrier_phase;
+  if (observer_) observer_->on_barrier_open(group);
+}
+
+/// A barrier does not wait for waves that have ended.
+void Worker::end_wave(Wave& wave) {
+  machine::Workgroup& group = *wave.workgroup;
+  wave.state = Wave::State::ended;
+  --group.running;
+  if (wave.signals > group.barrier_phase && group.arrived != 0) --group.arrived;
+  open_barrier_if_full(group);
+  if (grid_.dispatch.on_wave_end) grid_.dispatch.on_wave_end(wave.registers);
+}
+
+void Worker::attend() {
+  const i64 since = core_.executed - std::exchange(attended_at_, core_.executed);
+  core_.port.refresh();
+  if (const auto reason = grid_.attend(on_launching_thread_, std::exchange(newly_finished_, 0))) {
+    if (resident_.empty() && !admit()) return;
+    return fail_everywhere(*reason, *reason == machine::FaultKind::timeout
+                                        ? fmt::format("still running after {} s", *grid_.device.options().timeout_seconds)
+                                        : "interrupted");
+  }
+  if (compiled_ || stepping_ || grid_.device.options().engine != Engine::automatic) return;
+  kernel_.interpreted += since;
+  consider_compiling();
+}
+
+/// Compiles once the interpreting done and foreseen costs more than that would. Other threads interpret meanwhile.
+void Worker::consider_compiling() {
+  const u64 foreseen = std::min<u64>(grid_.unclaimed(), 1 << 24) * (core_.executed / admitted_) / grid_.threads();
+  const u64 cost = kCompilerStartCost + kCompileCostAnInstruction * kernel_.code.size();
+  auto tier = Kernel::Tier::interpreted;
+  if (kernel_.interpreted + foreseen > cost && kernel_.tier.compare_exchange_strong(tier, Kernel::Tier::compiling)) {
+    kernel_.jit.entry(grid_.abi.entry(), grid_.abi.context().mode, grid_.compile_seconds);
+    kernel_.tier = Kernel::Tier::compiled;
+  }
+  compiled_ = kernel_.tier == Kernel::Tier::compiled;
+}
+
+}  // namespace lanewise::runtime

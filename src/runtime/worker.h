@@ -1,0 +1,57 @@
+#pragma once
+
+#include <random>
+
+#include "runtime/grid.h"
+
+namespace lanewise::runtime {
+
+/// One host thread's share of a launch. It runs one workgroup at a time, a wave at a time from barrier to barrier,
+/// and takes on more at once only when those that it has seem to be waiting for them.
+class Worker {
+ public:
+  Worker(Grid& grid, bool on_launching_thread);
+
+  void run();
+
+ private:
+  using Slot = Abi::Slot;
+
+  // worker.cpp: who runs next, and on which engine.
+  bool admit();
+  void admit_if_stalled();
+  bool take_turn(Slot& group);
+  bool is_ready(machine::Wave& wave);
+  machine::Stop run_wave(machine::Wave& wave);
+  bool go_on_after(machine::Stop stop, machine::Wave& wave);
+  void signal_barrier(machine::Wave& wave);
+  void open_barrier_if_full(machine::Workgroup& group);
+  void end_wave(machine::Wave& wave);
+  void refill_budget();
+  void attend();
+  void consider_compiling();
+
+  // rare_stops.cpp: traps, messages, faults and the like.
+  bool go_on_after_rare(machine::Stop stop, machine::Wave& wave);
+  bool trap(machine::Wave& wave, u64 id);
+  void fail_in_memory(machine::Wave& wave);
+  void fail_at_exit(const machine::Wave& wave, machine::FaultKind kind, std::string message, u64 address = 0);
+  void fail_everywhere(machine::FaultKind kind, std::string message, const Slot* only = nullptr);
+  machine::Place place(const machine::Wave& wave, u64 pc);
+
+  Grid& grid_;
+  Kernel& kernel_;
+  machine::Observer* observer_;
+  bool on_launching_thread_;
+  bool compiled_, stepping_;
+  std::optional<std::mt19937_64> shuffle_;
+  machine::Core core_;
+
+  Grid::Range claimed_;
+  std::vector<std::unique_ptr<Slot>> resident_, spare_;
+  u64 admitted_ = 0, newly_finished_ = 0, stalled_rounds_ = 0;
+  i64 full_limit_ = 0, attended_at_ = 0;
+  bool yielded_ = false, polled_ = false;
+};
+
+}  // namespace lanewise::runtime
