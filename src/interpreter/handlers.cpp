@@ -61,7 +61,8 @@ void call(const MicroOp& op, const Frame& frame) {
   const ir::LaneCall callee = program.calls[node.immediate];
   for (u32 lane = 0; lane < (node.varying ? frame.lanes : 1); ++lane) {
     u64 args[3] = {};
-    for (u32 i = 0; i < node.arity; ++i) args[i] = ir::join(frame[op.at[2 + 2 * i]][lane], frame[op.at[3 + 2 * i]][lane]);
+    for (u32 i = 0; i < node.arity; ++i)
+      args[i] = ir::join(frame[op.at[2 + 2 * i]][lane], frame[op.at[3 + 2 * i]][lane]);
     const u64 result = callee.function(args[0], args[1], args[2], callee.constant);
     frame[op.at[0]][lane] = result;
     if (node.type == ir::Type::b64) frame[op.at[1]][lane] = result >> 32;

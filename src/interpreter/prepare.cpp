@@ -207,7 +207,8 @@ class Preparer {
       for (u32 k = 0; k < draft.at.size(); ++k) {
         Slot& slot = slots_[draft.at[k].slot];
         if (!slot.place) {
-          if (free.empty()) free.push_back(std::exchange(routine_.temporary_words, routine_.temporary_words + program_.lanes));
+          if (free.empty())
+            free.push_back(std::exchange(routine_.temporary_words, routine_.temporary_words + program_.lanes));
           slot.place = Location{Location::temporary, free.back()};
           slot.temporary = true;
           free.pop_back();
@@ -216,7 +217,8 @@ class Preparer {
       }
       for (const Ref ref : draft.at) {
         Slot& slot = slots_[ref.slot];
-        if (!observable_ && slot.last_use == i && std::exchange(slot.temporary, false)) free.push_back(slot.place->word);
+        if (!observable_ && slot.last_use == i && std::exchange(slot.temporary, false))
+          free.push_back(slot.place->word);
       }
       routine_.ops.push_back(micro);
     }

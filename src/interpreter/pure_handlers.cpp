@@ -41,7 +41,7 @@ template <class F, class R, class... A>
 struct Pure {
   template <class Use>
   [[gnu::always_inline]] static void with_rows(const MicroOp& op, const Frame& frame, u32 half, Use use) {
-    [&]<std::size_t... I> [[gnu::always_inline]] (std::index_sequence<I...>) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
       use(Row<A>(frame, &op.at[2 + 2 * I], half)...);
     }(std::index_sequence_for<A...>{});
   }
@@ -58,7 +58,7 @@ struct Pure {
   [[gnu::always_inline]] static void vector(const MicroOp& op, const Frame& frame) {
 #pragma nounroll
     for (u32 half = 0; half < frame.lanes / kHalf; ++half) {
-      with_rows(op, frame, half, [&] [[gnu::always_inline]] (auto... args) {
+      with_rows(op, frame, half, [&](auto... args) __attribute__((always_inline)) {
         if constexpr (std::is_same_v<R, bool>) {
           u32 mask = 0;
 #pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)

@@ -26,7 +26,8 @@ class Fuser {
     values_.assign(instruction.nodes.size(), {});
     exec_ = {};
     const std::size_t first_new = out().nodes.size();
-    for (Id id = 0; id < instruction.nodes.size(); ++id) values_[id] = copy(instruction, instruction[id], inactive_live);
+    for (Id id = 0; id < instruction.nodes.size(); ++id)
+      values_[id] = copy(instruction, instruction[id], inactive_live);
     for (std::size_t id = first_new; id < out().nodes.size(); ++id) out().nodes[id].instruction = index;
     out().approximate |= instruction.approximate;
     out().exit = instruction.exit;

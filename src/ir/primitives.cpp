@@ -17,8 +17,7 @@ u64 apply(F f, R (Definition::*)(A...) const, const std::array<u64, 3>& args) {
 }  // namespace
 
 u64 evaluate(Op op, Type argument_type, u64 a, u64 b, u64 c) {
-  return with_primitive(op, argument_type,
-                        [&]<class F>(F f) { return apply(f, &F::operator(), {a, b, c}); });
+  return with_primitive(op, argument_type, [&]<class F>(F f) { return apply(f, &F::operator(), {a, b, c}); });
 }
 
 }  // namespace lanewise::ir

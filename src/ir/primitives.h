@@ -82,7 +82,8 @@ auto with_primitive(Op op, Use use) {
       case Op::fmul: return arithmetic([](T a, T b) { return F::bits(F::real(a) * F::real(b)); });
       case Op::fdiv: return arithmetic([](T a, T b) { return F::bits(F::real(a) / F::real(b)); });
       case Op::fma:
-        return arithmetic([](T a, T b, T c) { return F::bits(__builtin_elementwise_fma(F::real(a), F::real(b), F::real(c))); });
+        return arithmetic(
+            [](T a, T b, T c) { return F::bits(__builtin_elementwise_fma(F::real(a), F::real(b), F::real(c))); });
       case Op::fsqrt: return arithmetic([](T a) { return F::bits(__builtin_elementwise_sqrt(F::real(a))); });
       case Op::floor: return arithmetic([](T a) { return F::bits(__builtin_elementwise_floor(F::real(a))); });
       case Op::ceil: return arithmetic([](T a) { return F::bits(__builtin_elementwise_ceil(F::real(a))); });

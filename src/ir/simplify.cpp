@@ -62,7 +62,8 @@ class Simplifier {
   Simplifier(Builder& builder, const Node& node) : builder_(builder), node_(node) {}
 
   Value run() const {
-    if (is_pure(node_.op) && std::ranges::all_of(node_.arguments(), [&](Id id) { return value(id).known().has_value(); }))
+    if (is_pure(node_.op) &&
+        std::ranges::all_of(node_.arguments(), [&](Id id) { return value(id).known().has_value(); }))
       return fold();
     switch (node_.op) {
       case Op::select: return choice();

@@ -4,7 +4,8 @@
 
 namespace lanewise::ir {
 
-/// A simpler value that equals `node` in every lane, or none. It may also put the node's arguments in their usual order.
+/// A simpler value that equals `node` in every lane, or none. It may also put the node's arguments in their usual
+/// order.
 Value simplify(Builder& builder, Node& node);
 
 /// The bits of a value that may be one.

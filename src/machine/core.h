@@ -18,7 +18,8 @@ struct Core {
   u64 clock(bool real_time);
   /// Room for a block's intermediate values.
   u32* temporaries(std::size_t words) {
-    if (words > lines.size() * std::size(CacheLine{}.words)) lines.resize(divide_up(words, std::size(CacheLine{}.words)));
+    if (words > lines.size() * std::size(CacheLine{}.words))
+      lines.resize(divide_up(words, std::size(CacheLine{}.words)));
     return reinterpret_cast<u32*>(lines.data());
   }
 
@@ -41,8 +42,8 @@ struct Core {
 
 /// Why an engine gave a wave back: the exit that it reached, with the PC past it. Three kinds mean something else.
 using Stop = ir::Exit::Kind;
-inline constexpr Stop kYielded = Stop::next;   // the budget is used up
-inline constexpr Stop kLeft = Stop::jump;      // for code that the engine does not have at hand
+inline constexpr Stop kYielded = Stop::next;    // the budget is used up
+inline constexpr Stop kLeft = Stop::jump;       // for code that the engine does not have at hand
 inline constexpr Stop kFaulted = Stop::branch;  // see Port::take_fault. The PC is past the block
 
 }  // namespace lanewise::machine

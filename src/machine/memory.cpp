@@ -35,8 +35,12 @@ std::shared_ptr<const Allocation> Memory::allocate(u64 size, std::string name, A
   const u64 gap = address < kRoomyBelow ? kGap : kSmallGap;
   next_address_ = round_up(address + size, gap) + gap;
   used_ += charged_[address] = charge;
-  return allocations_[address] = std::make_shared<const Allocation>(Allocation{
-             .address = address, .size = size, .host = pages.get(), .name = std::move(name), .kind = kind, .owner = pages});
+  return allocations_[address] = std::make_shared<const Allocation>(Allocation{.address = address,
+                                                                               .size = size,
+                                                                               .host = pages.get(),
+                                                                               .name = std::move(name),
+                                                                               .kind = kind,
+                                                                               .owner = pages});
 }
 
 std::shared_ptr<const Allocation> Memory::map(Allocation allocation) {

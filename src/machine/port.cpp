@@ -16,16 +16,19 @@ using ir::Space;
 
 bool in_aperture(u64 address, u64 aperture) { return address >> 32 == aperture >> 32; }
 
+template <u32 bytes>
+struct Size {};
+
 /// Calls `use` with the size of an access as a constant, so that its copies compile to plain moves.
 template <class Use>
 void with_size(u32 bytes, Use use) {
   switch (bytes) {
-    case 1: return use(std::integral_constant<u32, 1>{});
-    case 2: return use(std::integral_constant<u32, 2>{});
-    case 4: return use(std::integral_constant<u32, 4>{});
-    case 8: return use(std::integral_constant<u32, 8>{});
-    case 12: return use(std::integral_constant<u32, 12>{});
-    default: return use(std::integral_constant<u32, 16>{});
+    case 1: return use(Size<1>{});
+    case 2: return use(Size<2>{});
+    case 4: return use(Size<4>{});
+    case 8: return use(Size<8>{});
+    case 12: return use(Size<12>{});
+    default: return use(Size<16>{});
   }
 }
 
@@ -100,7 +103,7 @@ void Port::for_each_lane(const Wave& wave, const Transfer& transfer, bool writes
   Window lds{0, wave.lds_bytes, wave.lds}, none;
   Window& window = wide ? windows[transfer.window] : access.space == Space::lds ? lds : none;
 
-  const auto missed = [&] [[gnu::noinline]] (u32 i, u64 address) {
+  const auto missed = [&](u32 i, u64 address) __attribute__((noinline)) {
     alignas(16) std::byte copy[16] = {};
     const u32 lane = transfer.first_lane + i, offset = static_cast<u32>(address);
     const bool flat = access.space == Space::flat;
@@ -146,21 +149,21 @@ void Port::for_each_lane(const Wave& wave, const Transfer& transfer, bool writes
 }
 
 void Port::load(const Wave& wave, const Transfer& transfer) {
-  with_size(transfer.access->bytes, [&](auto bytes) {
+  with_size(transfer.access->bytes, [&]<u32 bytes>(Size<bytes>) {
     for_each_lane(wave, transfer, false, [result = transfer.result](u32 i, const std::byte* from) {
       u32 words[(bytes + 3) / 4] = {};
-      std::memcpy(words, from, decltype(bytes)::value);
+      std::memcpy(words, from, bytes);
       for (u32 w = 0; w < std::size(words); ++w) result[w][i] = words[w];
     });
   });
 }
 
 void Port::store(const Wave& wave, const Transfer& transfer) {
-  with_size(transfer.access->bytes, [&](auto bytes) {
+  with_size(transfer.access->bytes, [&]<u32 bytes>(Size<bytes>) {
     for_each_lane(wave, transfer, true, [data = transfer.data](u32 i, std::byte* to) {
       u32 words[(bytes + 3) / 4];
       for (u32 w = 0; w < std::size(words); ++w) words[w] = data[w][i];
-      std::memcpy(to, words, decltype(bytes)::value);
+      std::memcpy(to, words, bytes);
     });
   });
 }
@@ -180,7 +183,9 @@ void Port::atomic(const Wave& wave, const Transfer& transfer) {
 
   const auto run = [&]<class T>(T, auto update) {
     for_each_lane(wave, aligned, true, [=, data = transfer.data, result = transfer.result](u32 i, std::byte* place) {
-      const auto operand = [&](u32 w) -> T { return sizeof(T) == 4 ? data[w][i] : ir::join(data[w][i], data[w + 1][i]); };
+      const auto operand = [&](u32 w) -> T {
+        return sizeof(T) == 4 ? data[w][i] : ir::join(data[w][i], data[w + 1][i]);
+      };
       const u64 old = update(*reinterpret_cast<T*>(place), operand(0), operand(2));
       result[0][i] = old;
       if constexpr (sizeof(T) == 8) result[1][i] = old >> 32;
@@ -229,9 +234,9 @@ Fault Port::take_fault(const Wave& wave) {
     const auto inside = memory_->find(stray.address);
     if (memory_->was_released(stray.address)) fault.kind = FaultKind::use_after_free;
     fault.message = fmt::format("{} at {:#x}, {}{}", what, stray.address, memory_->describe(stray.address),
-                                !inside                              ? ""
+                                !inside                             ? ""
                                 : stray.writes && !inside->writable ? ", which is read-only"
-                                                                     : ", runs past its end");
+                                                                    : ", runs past its end");
   }
   return fault;
 }

@@ -30,7 +30,7 @@ struct Wave {
   Workgroup* workgroup = nullptr;
   u32 index = 0;  // within the workgroup
   State state = State::ready;
-  u32 grid_barrier = 0;  // the GWS resource that it waits at
+  u32 grid_barrier = 0;        // the GWS resource that it waits at
   u64 signals = 0, waits = 0;  // at the barrier, so far: its nth wait ends when the barrier has opened n times
   u64 grid_barrier_phase = 0;
 
@@ -44,8 +44,8 @@ struct Workgroup {
   u64 number = 0;      // x counts fastest
   std::span<Wave> waves;
 
-  u32 running = 0;  // waves that have not ended
-  u32 arrived = 0;  // at the barrier
+  u32 running = 0;        // waves that have not ended
+  u32 arrived = 0;        // at the barrier
   u64 barrier_phase = 0;  // how often it has opened
 
   std::vector<Wave> all_waves;

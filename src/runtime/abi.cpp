@@ -30,7 +30,8 @@ KernelDescriptor read_descriptor(const machine::Memory& memory, u64 address) {
 
 semantics::Context context_of(const target::Target& target, const KernelDescriptor& descriptor) {
   const u32 allocated = std::min(descriptor.vgprs(target), target.has_unified_vgprs() ? ir::kMaxVgprs : 256);
-  semantics::Context context{&target, descriptor.wave_size(target), descriptor.initial_mode(target), allocated, allocated};
+  semantics::Context context{&target, descriptor.wave_size(target), descriptor.initial_mode(target), allocated,
+                             allocated};
   if (target.has_unified_vgprs()) context.first_agpr = std::min(descriptor.accumulation_offset(), allocated);
   if (target.isa == target::Isa::cdna1) context.vgprs = 2 * allocated;
   return context;
@@ -46,7 +47,10 @@ std::array<u32, 4> scratch_buffer(const target::Target& target, u64 address, u32
   const u32 index_stride = (lanes == 64 ? 3 : 2) << 21, add_lane = 1 << 23, word_elements = 1 << 19;
   const u32 rdna_fields = 22 << 12 | (target.major() == 10 ? 1 << 24 : 0) | 2 << 28;  // format, level, range check
   return {static_cast<u32>(address), static_cast<u32>(address >> 32) | swizzle, ~0u,
-          index_stride | add_lane | (target.is_rdna() ? rdna_fields : target.major() == 8 ? word_elements : 0)};
+          index_stride | add_lane |
+              (target.is_rdna()      ? rdna_fields
+               : target.major() == 8 ? word_elements
+                                     : 0)};
 }
 
 }  // namespace
@@ -70,7 +74,8 @@ Abi::Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& 
   entry_ = packet.kernel_object + descriptor_.entry_offset + (descriptor_.preload_words() ? kPreloadPrologueBytes : 0);
   lds_bytes_ = round_up(packet.group_segment_size, lds_granule(target_));
   scratch_bytes_ = round_up(packet.private_segment_size, 4);
-  if (descriptor_.has(KernelDescriptor::dynamic_stack) && packet.private_segment_size <= descriptor_.private_segment_size)
+  if (descriptor_.has(KernelDescriptor::dynamic_stack) &&
+      packet.private_segment_size <= descriptor_.private_segment_size)
     scratch_bytes_ += kDefaultStackBytes;
   lay_out_sgprs(memory, dispatch);
 }
@@ -79,8 +84,8 @@ void Abi::check(const DispatchPacket& packet) const {
   if (size_.product() == 0 || size_.product() > kMaxWorkItems)
     throw InputError("a workgroup has 1 to {} work-items, not {} x {} x {}", kMaxWorkItems, size_.x, size_.y, size_.z);
   if (packet.group_segment_size > gpu_.max_lds_bytes_per_workgroup)
-    throw InputError("the launch needs {} bytes of LDS, but a workgroup on {} has at most {}", packet.group_segment_size,
-                     gpu_.name, gpu_.max_lds_bytes_per_workgroup);
+    throw InputError("the launch needs {} bytes of LDS, but a workgroup on {} has at most {}",
+                     packet.group_segment_size, gpu_.name, gpu_.max_lds_bytes_per_workgroup);
   if (packet.private_segment_size > kMaxScratchBytes)
     throw InputError("the launch needs {} bytes of scratch for each lane; the limit is {}", packet.private_segment_size,
                      kMaxScratchBytes);
@@ -125,7 +130,9 @@ u64 Abi::resident_workgroups() const {
   return std::max<u64>(each, 1) * gpu_.compute_units;
 }
 
-u32 Abi::id_rows() const { return target_.has_packed_work_item_ids() ? 1 : std::min(descriptor_.work_item_dimensions(), 3u); }
+u32 Abi::id_rows() const {
+  return target_.has_packed_work_item_ids() ? 1 : std::min(descriptor_.work_item_dimensions(), 3u);
+}
 
 std::unique_ptr<Abi::Slot> Abi::make_slot(u32 number) const {
   auto slot = std::make_unique<Slot>();
@@ -141,7 +148,8 @@ std::unique_ptr<Abi::Slot> Abi::make_slot(u32 number) const {
         .registers = {.vector = words + i * register_words, .lanes = lanes, .vgprs = context_.vgprs},
         .lds = reinterpret_cast<std::byte*>(words + waves * register_words),
         .scratch = slot->scratch.get() + i * scratch_bytes,
-        .scratch_address = kScratchAddresses + (u64{number} * waves + i) % (kScratchAddresses / kScratchSpacing) * kScratchSpacing,
+        .scratch_address =
+            kScratchAddresses + (u64{number} * waves + i) % (kScratchAddresses / kScratchSpacing) * kScratchSpacing,
         .lds_bytes = lds_bytes_,
         .scratch_bytes = scratch_bytes_,
         .workgroup = slot.get(),
@@ -168,7 +176,8 @@ void Abi::reshape(Slot& slot, Dim3 size) const {
 void Abi::set_scratch_sgprs(machine::Wave& wave) const {
   ir::Registers& registers = wave.registers;
   if (scratch_buffer_at_ != kAbsent)
-    std::ranges::copy(scratch_buffer(target_, wave.scratch_address, registers.lanes), &registers.scalar[scratch_buffer_at_]);
+    std::ranges::copy(scratch_buffer(target_, wave.scratch_address, registers.lanes),
+                      &registers.scalar[scratch_buffer_at_]);
   if (flat_scratch_at_ != kAbsent)
     registers.set_pair(flat_scratch_at_, target_.major() == 8 ? u64{scratch_bytes_} << 32 : wave.scratch_address);
   registers.set_pair(sreg::flat_scratch, target_.has_architected_scratch() ? wave.scratch_address : 0);
@@ -198,7 +207,8 @@ void Abi::start(Slot& slot, u64 number) const {
     wave.pc = entry_;
     wave.state = machine::Wave::State::ready;
     wave.signals = wave.waits = 0;
-    for (u32 i = 0; i < id_words; i += 32) std::memcpy(wave.registers.vector + i, &slot.ids[wave.index * id_words + i], 128);
+    for (u32 i = 0; i < id_words; i += 32)
+      std::memcpy(wave.registers.vector + i, &slot.ids[wave.index * id_words + i], 128);
 
     auto& s = wave.registers.scalar;
     if (clears_) s.fill(0);

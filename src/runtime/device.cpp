@@ -49,7 +49,8 @@ struct Device::State {
     }
     if (kernels.size() >= kKernelsKept) kernels.clear();
     auto& decoder = decoders.try_emplace({context.target, context.lanes}, *context.target, context.lanes).first->second;
-    return kernels.emplace(assumptions.entry, std::make_shared<Kernel>(*memory, decoder, compiler, context, assumptions))
+    return kernels
+        .emplace(assumptions.entry, std::make_shared<Kernel>(*memory, decoder, compiler, context, assumptions))
         ->second;
   }
 

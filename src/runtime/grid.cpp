@@ -76,7 +76,8 @@ DispatchResult Grid::run() {
   result_.compile_seconds = std::min<double>(compile_seconds, seconds);
   result_.execute_seconds = seconds - result_.compile_seconds;
   std::ranges::sort(result_.approximate);
-  result_.approximate.erase(std::unique(result_.approximate.begin(), result_.approximate.end()), result_.approximate.end());
+  result_.approximate.erase(std::unique(result_.approximate.begin(), result_.approximate.end()),
+                            result_.approximate.end());
   return std::move(result_);
 }
 

@@ -41,12 +41,15 @@ bool Worker::go_on_after_rare(Stop stop, Wave& wave) {
       wave.grid_barrier = high;
       wave.grid_barrier_phase = grid_.barriers.arrive(high, low);
       return false;
-    case Stop::halt: fail_at_exit(wave, FaultKind::trap, "the wave halted itself, and no debugger will resume it"); return false;
+    case Stop::halt:
+      fail_at_exit(wave, FaultKind::trap, "the wave halted itself, and no debugger will resume it");
+      return false;
     case Stop::illegal: fail_at_exit(wave, FaultKind::illegal_instruction, exit.reason); return false;
     default: break;
   }
-  fail_at_exit(wave, FaultKind::unsupported_instruction,
-               stop == Stop::message ? fmt::format("message {:#x} is for graphics or a debugger", exit.target) : exit.reason);
+  fail_at_exit(
+      wave, FaultKind::unsupported_instruction,
+      stop == Stop::message ? fmt::format("message {:#x} is for graphics or a debugger", exit.target) : exit.reason);
   return false;
 }
 

@@ -128,7 +128,8 @@ bool Worker::take_turn(Slot& group) {
       if (grid_.stopping()) return false;
     }
     if (!any_ran && !yielded_) {
-      fail_everywhere(machine::FaultKind::deadlock, "the waves wait at a barrier that not all of them have signalled", &group);
+      fail_everywhere(machine::FaultKind::deadlock, "the waves wait at a barrier that not all of them have signalled",
+                      &group);
       return false;
     }
   }
@@ -195,9 +196,10 @@ void Worker::attend() {
   core_.port.refresh();
   if (const auto reason = grid_.attend(on_launching_thread_, std::exchange(newly_finished_, 0))) {
     if (resident_.empty() && !admit()) return;
-    return fail_everywhere(*reason, *reason == machine::FaultKind::timeout
-                                        ? fmt::format("still running after {} s", *grid_.device.options().timeout_seconds)
-                                        : "interrupted");
+    return fail_everywhere(*reason,
+                           *reason == machine::FaultKind::timeout
+                               ? fmt::format("still running after {} s", *grid_.device.options().timeout_seconds)
+                               : "interrupted");
   }
   if (compiled_ || stepping_ || grid_.device.options().engine != Engine::automatic) return;
   kernel_.interpreted += since;
