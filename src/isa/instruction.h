@@ -54,8 +54,8 @@ struct Dpp {
 /// The fields of a scalar-ALU or vector-ALU instruction, whatever its encoding. Which of them count, and how wide the
 /// operands are, depends on the operation. Bit n of a modifier is for source n; bit 3 of `op_sel` is the result's.
 struct AluFields {
-  u8 destination = 0;         // a VGPR or, where the result is scalar, the code of a scalar register
-  Operand scalar_destination; // SDST: a scalar result, a carry, or a comparison's mask (VCC where that is implied)
+  u8 destination = 0;          // a VGPR or, where the result is scalar, the code of a scalar register
+  Operand scalar_destination;  // SDST: a scalar result, a carry, or a comparison's mask (VCC where that is implied)
   std::array<Operand, 3> source;
   u16 immediate = 0;  // SIMM16
   u8 neg = 0, abs = 0, op_sel = 0, op_sel_high = 0, neg_high = 0, omod = 0;

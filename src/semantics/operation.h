@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "semantics/data_type.h"
 #include "target/target.h"
 
 namespace lanewise::semantics {
@@ -27,14 +28,6 @@ struct Targets {
 constexpr Targets since(target::Isa first) { return {~0u << static_cast<u32>(first)}; }
 constexpr Targets until(target::Isa last) { return {(2u << static_cast<u32>(last)) - 1}; }
 constexpr Targets only(target::Isa isa) { return {1u << static_cast<u32>(isa)}; }
-
-/// How an operation takes the bits of an operand. `mask` has a bit for each lane.
-enum class DataType : u8 { none, mask, u16, i16, f16, bf16, u32, i32, f32, u64, i64, f64, u16x2, i16x2, f16x2, bf16x2, f32x2 };
-
-struct Signature {
-  DataType result = DataType::none;
-  std::array<DataType, 3> sources{};
-};
 
 enum class Support : u8 {
   executed,
@@ -64,6 +57,7 @@ class OperationTable {
   void add_no_op(std::string names, std::string summary);
   void add_refusal(std::string names, std::string why, Support support = Support::refused);
 
+  const std::deque<Operation>& rows() const { return rows_; }
   /// Null if there is no such row. Of several, the first added wins.
   const Operation* find(std::string_view mnemonic, target::Isa isa) const;
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "ir/builder.h"
+#include "semantics/operation.h"
 #include "semantics/translate.h"
 
 namespace lanewise::semantics {
@@ -16,6 +17,11 @@ inline constexpr u32 round = 0, denormal = 4;  // each two bits for f32, then tw
 inline constexpr u32 dx10_clamp = 8, ieee = 9, f16_overflow = 23, gpr_indexing = 27, vskip = 28, fork_depth = 29;
 }  // namespace mode
 
+/// The bits of STATUS that are kept in ir::sreg::status.
+namespace status {
+inline constexpr u32 privileged = 5, debug_user = 20, debug_system = 21;
+}  // namespace status
+
 /// Thrown by a definition, and caught by translate().
 struct Refusal {
   ir::Exit::Kind kind;
@@ -26,6 +32,9 @@ struct Refusal {
 [[noreturn]] void illegal(std::string why);
 /// It has one, which lanewise does not model.
 [[noreturn]] void unsupported(std::string what);
+
+/// The bits of an inline floating-point constant as f16, bf16, f64 or, for any other type, f32.
+u64 inline_real(isa::Operand constant, DataType type);
 
 /// One instruction on its way to IR, with access to registers as the hardware has it: by the target's own codes, and
 /// with its rules for those out of range.
@@ -40,6 +49,11 @@ class Translation {
   ir::Builder& builder;
 
   bool mode_bit(u32 bit) const { return bit_field(context.mode, bit, 1); }
+  /// Writes MODE and ends the block, since what follows is translated for the new value.
+  void set_mode(Value value) const;
+  /// Whether the wave is in a trap handler, as a b1.
+  Value privileged() const;
+
   /// What a field of up to nine bits names: a scalar register, a constant, the literal or, from 256, a VGPR.
   isa::Operand operand(u32 code) const { return isa::decode_operand(target, code, instruction.literal); }
 
@@ -50,7 +64,8 @@ class Translation {
   Value read_mask(isa::Operand operand) const;
   /// Word `index` of a run of scalar registers.
   Value scalar_word(isa::Operand first, u32 index) const;
-  /// Writes a b32 or b64 to scalar registers, `index` words after `first`. Null drops it.
+  /// Writes a b32 or b64 to scalar registers, `index` words after `first`. Null drops it, and so does
+  /// a trap register outside a trap handler.
   void write_scalar(isa::Operand first, Value value, u32 index = 0) const;
 
   /// Whether `count` vector registers from `first` were all allocated to the wave.

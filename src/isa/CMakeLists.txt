@@ -1,0 +1,1 @@
+lanewise_part(isa USES target LLVM AMDGPUDisassembler AMDGPUDesc AMDGPUInfo MCDisassembler)

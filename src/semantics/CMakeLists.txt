@@ -1,0 +1,1 @@
+lanewise_part(semantics USES isa ir)

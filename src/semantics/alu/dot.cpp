@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include "semantics/alu/narrow_floats.h"
+#include "semantics/alu/rows.h"
+#include "semantics/families.h"
+
+namespace lanewise::semantics {
+namespace {
+
+enum class Signs : u8 { neither, both, by_neg };
+
+Definition integer_dot(u32 bits, Signs signs) {
+  return [=](Alu& x) {
+    const auto element = [&](Value word, u32 source, u32 at) {
+      const bool has_sign = signs == Signs::both || (signs == Signs::by_neg && bit_field(x.fields().neg, source, 1));
+      return has_sign ? signed_field(word, at, bits) : field(word, at, bits);
+    };
+    const auto widen = [&](Value word) {
+      return !x.fields().clamp ? word : signs == Signs::neither ? zero_extend(word) : sign_extend(word);
+    };
+    Value sum = widen(x.c);
+    for (u32 at = 0; at < 32; at += bits) sum = sum + widen(element(x.a, 0, at) * element(x.b, 1, at));
+    return x.fields().clamp ? x.saturate(sum) : sum;
+  };
+}
+
+/// Adds the products one by one in f32. The manuals do not say how the hardware rounds on the way.
+Value float_dot(const Alu& x, Minifloat first, Minifloat second, Value sum) {
+  x.t.builder.mark_approximate();
+  for (u32 at = 0; at < 32; at += first.bits()) sum = fma(f32_from(first, x.a >> at), f32_from(second, x.b >> at), sum);
+  return sum;
+}
+
+Definition dot_to_f32(Minifloat format) {
+  return [=](Alu& x) {
+    const Floats f(x.t, DataType::f32);
+    const Value sum = f.output(float_dot(x, format, format, f.input(x.c)));
+    return x.fields().clamp && x.t.target.major() < 11 ? f.clamp(sum) : sum;  // RDNA 3 and later ignore clamp here
+  };
+}
+
+Value dot_to_bf16(Alu& x) {
+  const Floats f(x.t, DataType::f32);
+  const auto flushed_pair = [&](Value pair) { return f.flushed(pair << 16) >> 16 | f.flushed(pair & 0xffff0000); };
+  x.a = flushed_pair(x.a);
+  x.b = flushed_pair(x.b);
+  return narrow_f32(x.t, kBf16, f.flushed(float_dot(x, kBf16, kBf16, f.flushed(x.c << 16))));
+}
+
+Value dot_to_f16(Alu& x) {
+  const Value sum = float_dot(x, kF16, kF16, f32_from_f16(x.c));
+  return x.t.mode_bit(mode::f16_overflow) ? narrow_f32(x.t, kF16, sum) : f16_from_f32(sum);
+}
+
+}  // namespace
+
+void add_dot_products(OperationTable& table) {
+  const AluRows rows(table);
+  for (const u32 bits : {4, 8, 16}) {
+    const u32 count = 32 / bits;
+    const char* packed = bits == 16 ? "u16x2 u16x2" : "u32 u32";
+    const auto summary = [&](std::string_view addend, std::string_view kind) {
+      return fmt::format("{} + the dot product of a and b, each {} {}-bit integers, {}", addend, count, bits, kind);
+    };
+    rows.add(fmt::format("v_dot{}_u32_u{}", count, bits), fmt::format("u32 {} u32", packed), summary("c", "unsigned"),
+             integer_dot(bits, Signs::neither));
+    rows.add(fmt::format("v_dot{}_i32_i{}", count, bits), fmt::format("i32 {} i32", packed), summary("c", "signed"),
+             integer_dot(bits, Signs::both));
+    rows.add(fmt::format("v_dot{}c_i32_i{}", count, bits), fmt::format("i32 {} i32=D", packed),
+             summary("the destination", "signed"), integer_dot(bits, Signs::both));
+    rows.add(fmt::format("v_dot{}_i32_iu{}", count, bits), "i32 u32 u32 i32",
+             summary("c", "signed where neg_lo says so"), integer_dot(bits, Signs::by_neg));
+  }
+
+  // The results are typed as bits, since these take no output modifier in the usual way.
+  for (const auto& [type, format] : {std::pair{"f16", kF16}, {"bf16", kBf16}}) {
+    rows.add_each(type, "v_dot2_f32_#", "b32 #x2 #x2 f32", "c + the dot product of a and b, in f32",
+                  dot_to_f32(format));
+    rows.add_each(type, "v_dot2c_f32_# v_dot2acc_f32_# | v_dual_dot2acc_f32_#", "b32 #x2 #x2 f32=D",
+                  "the destination + the dot product of a and b, in f32", dot_to_f32(format));
+  }
+  rows.add("v_dot2_f16_f16", "b16 f16x2 f16x2 f16", "c + the dot product of a and b, as f16", dot_to_f16);
+  rows.add("v_dot2_bf16_bf16", "b16 bf16x2 bf16x2 bf16",
+           "c + the dot product of a and b, as bf16, with denormals flushed", dot_to_bf16);
+
+  for (const auto& [first_name, first] : {std::pair{"fp8", kFp8}, {"bf8", kBf8}}) {
+    for (const auto& [second_name, second] : {std::pair{"fp8", kFp8}, {"bf8", kBf8}}) {
+      rows.add(fmt::format("v_dot4_f32_{}_{}", first_name, second_name), "b32 u32 u32 u32",
+               fmt::format("c + the dot product of four {} in a and four {} in b, in f32", first_name, second_name),
+               [first, second](Alu& x) {
+                 const Value size = bit_field(x.fields().neg_high, 2, 1) ? fabs(x.c) : x.c;
+                 return float_dot(x, first, second, bit_field(x.fields().neg, 2, 1) ? fneg(size) : size);
+               });
+    }
+  }
+}
+
+}  // namespace lanewise::semantics

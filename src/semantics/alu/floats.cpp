@@ -1,0 +1,161 @@
+#include "semantics/alu/floats.h"
+
+#include <bit>
+#include <cfenv>
+#include <cmath>
+
+namespace lanewise::semantics {
+namespace {
+
+/// `constant` holds the operation, as Floats::Arithmetic, and above it the direction.
+template <class Real, class Bits>
+u64 round_on_host(u64 a, u64 b, u64 c, u32 constant) {
+  static constexpr int kDirections[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+  const auto real = [](u64 bits) { return std::bit_cast<Real>(static_cast<Bits>(bits)); };
+  // Volatile keeps the arithmetic between the two changes of direction.
+  const volatile Real x = real(a), y = real(b), z = real(c);
+  const u32 what = constant & 3;
+  std::fesetround(kDirections[constant >> 2]);
+  const volatile Real result = what == 0 ? x + y : what == 1 ? x - y : what == 2 ? x * y : std::fma(x, y, z);
+  std::fesetround(FE_TONEAREST);
+  return std::bit_cast<Bits>(Real{result});
+}
+
+/// a + b as f32, with its last bit set if it is inexact: a later rounding to f16 is then as good as the only one.
+Value add_rounding_to_odd(Value a, Value b) {
+  const Value sum = fadd(a, b);
+  const Value b_part = fsub(sum, a);
+  const Value error = fadd(fsub(a, fsub(sum, b_part)), fsub(b, b_part));
+  return select(fless(0.0, fabs(error)), (sum - ((sum ^ error) >> 31)) | 1, sum);
+}
+
+Value clamp_signed(Value x, i32 lowest, i32 highest) { return min_signed(max_signed(x, lowest), highest); }
+
+}  // namespace
+
+Floats::Floats(const Translation& t, DataType type) : builder_(&t.builder), type_(type) {
+  const u32 offset = type == DataType::f32 ? 0 : 2;
+  const bool is_rdna4 = t.target.major() >= 12;  // its MODE lacks IEEE and DX10_CLAMP
+  rounding_ = static_cast<Rounding>(bit_field(t.context.mode, mode::round + offset, 2));
+  flush_inputs_ = !t.mode_bit(mode::denormal + offset);
+  flush_outputs_ = !t.mode_bit(mode::denormal + offset + 1);
+  ieee_ = !is_rdna4 && t.mode_bit(mode::ieee);
+  clamp_nan_ = is_rdna4 || t.mode_bit(mode::dx10_clamp);
+  saturate_ = type == DataType::f16 && t.target.major() > 8 && t.mode_bit(mode::f16_overflow);
+  always_scale_ = is_rdna4;
+}
+
+Floats Floats::flushing() const {
+  Floats other = *this;
+  other.flush_inputs_ = other.flush_outputs_ = true;
+  return other;
+}
+
+Floats Floats::keeping_denormal_inputs() const {
+  Floats other = *this;
+  other.flush_inputs_ = false;
+  return other;
+}
+
+Floats Floats::rounding(Rounding direction) const {
+  Floats other = *this;
+  other.rounding_ = direction;
+  return other;
+}
+
+Floats Floats::working() const {
+  Floats other = *this;
+  if (type_ == DataType::f16) other.type_ = DataType::f32;
+  other.flush_inputs_ = other.flush_outputs_ = other.saturate_ = false;
+  return other;
+}
+
+Value Floats::constant(u64 bits) const { return type_ == DataType::f64 ? builder_->b64(bits) : builder_->b32(bits); }
+
+Value Floats::exponent(Value x) const {
+  return field(type_ == DataType::f64 ? high(x) : x, fraction_bits() % 32, exponent_bits());
+}
+
+Value Floats::is_negative(Value x) const {
+  return type_ == DataType::f16 ? ne(x & sign(), 0) : less_signed(type_ == DataType::f64 ? high(x) : x, 0);
+}
+
+Value Floats::is_nan(Value x) const { return type_ == DataType::f16 ? magnitude(x) > infinity() : ir::is_nan(x); }
+
+/// Steps a result that was rounded to nearest by one place, if it went the wrong way.
+Value Floats::redirect(Value nearest, Value widened, Value exact) const {
+  const Value upward = select(is_negative(nearest), -1, 1);
+  switch (rounding_) {
+    case Rounding::up: return select(fless(widened, exact), nearest + upward, nearest);
+    case Rounding::down: return select(fless(exact, widened), nearest - upward, nearest);
+    case Rounding::toward_zero: return select(fless(fabs(exact), fabs(widened)), nearest - 1, nearest);
+    case Rounding::nearest: break;
+  }
+  return nearest;
+}
+
+Value Floats::store(Value x) const {
+  if (type_ == DataType::f16) {
+    const Value nearest = f16_from_f32(x);
+    const Value result = redirect(nearest, f32_from_f16(nearest), x);
+    return output(saturate_ ? select(is_infinite(result) & ~working().is_infinite(x), result - 1, result) : result);
+  }
+  if (type_ == DataType::f64 || x.type() == ir::Type::b32) return output(x);
+  const Value nearest = f32_from_f64(x);
+  return output(redirect(nearest, f64_from_f32(nearest), x));
+}
+
+Value Floats::compute(Arithmetic what, Value a, Value b, Value c) const {
+  a = load(a), b = load(b), c = load(c);
+  const Value nearest = what == Arithmetic::add   ? fadd(a, b)
+                        : what == Arithmetic::sub ? fsub(a, b)
+                        : what == Arithmetic::mul ? fmul(a, b)
+                                                  : ir::fma(a, b, c);
+  if (rounding_ == Rounding::nearest) {
+    // The product of two f16 is exact in f32, but the sum is not.
+    return store(type_ == DataType::f16 && what == Arithmetic::fma ? add_rounding_to_odd(fmul(a, b), c) : nearest);
+  }
+  const ir::LaneFunction function = type_ == DataType::f64 ? round_on_host<double, u64> : round_on_host<float, u32>;
+  const Value directed =
+      builder_->call(a.type(), function, {a, b, c}, static_cast<u32>(what) | static_cast<u32>(rounding_) << 2);
+  return store(select(ir::is_nan(nearest), nearest, directed));  // the host's NaNs may follow other rules
+}
+
+Value Floats::add(Value a, Value b) const { return compute(Arithmetic::add, a, b, b); }
+Value Floats::sub(Value a, Value b) const { return compute(Arithmetic::sub, a, b, b); }
+Value Floats::mul(Value a, Value b) const { return compute(Arithmetic::mul, a, b, b); }
+Value Floats::fma(Value a, Value b, Value c) const { return compute(Arithmetic::fma, a, b, c); }
+
+Value Floats::mad(Value a, Value b, Value c) const {
+  const Floats flush = flushing();
+  return flush.keeping_denormal_inputs().add(flush.mul(a, b), flushed(c));
+}
+
+Value Floats::ldexp(Value a, Value exponent) const {
+  const auto f64_power = [](Value n) { return pack(0, (n + 1023) << 20); };
+  // A wider type holds the product exactly, so it is rounded once.
+  if (type_ == DataType::f16) return store(fmul(load(a), (clamp_signed(exponent, -60, 60) + 127) << 23));
+  if (type_ == DataType::f32) return store(fmul(f64_from_f32(load(a)), f64_power(clamp_signed(exponent, -300, 300))));
+
+  // A step down leaves at least 53 more to go, so only a result that will vanish is rounded early.
+  Value x = load(a);
+  for (int i = 0; i < 2; ++i) {
+    const Value step = select(less_signed(1023, exponent), 1023, select(less_signed(exponent, -1022), -969, 0));
+    x = working().mul(x, f64_power(step));
+    exponent = exponent - step;
+  }
+  return store(working().mul(x, f64_power(clamp_signed(exponent, -1022, 1023))));
+}
+
+Value Floats::clamp(Value x) const {
+  const Value in_range = select(is_negative(x), 0, min_unsigned(x, one()));
+  return select(is_nan(x), clamp_nan_ ? constant(0) : x, in_range);
+}
+
+Value Floats::scale(Value x, u32 omod) const {
+  if (omod == 0 || (!always_scale_ && (ieee_ || !flush_outputs_))) return x;
+  const Value scaled = flushed(mul(x, constant(power_of_two(omod == 3 ? -1 : static_cast<i32>(omod)))));
+  return select(is_zero(scaled), 0, scaled);
+}
+
+}  // namespace lanewise::semantics

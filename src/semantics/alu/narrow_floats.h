@@ -1,0 +1,17 @@
+#pragma once
+
+#include "semantics/minifloat.h"
+#include "semantics/translation.h"
+
+// Conversions between f32 and the formats that only conversions and dot products use.
+namespace lanewise::semantics {
+
+/// What the target means by fp8, or by bf8.
+Minifloat eight_bit_format(const target::Target& target, bool is_bf8);
+
+/// Ignores the bits above the format's.
+Value f32_from(Minifloat format, Value code);
+/// To nearest even or, with `random`, stochastically. MODE says whether overflow saturates.
+Value narrow_f32(const Translation& t, Minifloat format, Value f32, Value random = {});
+
+}  // namespace lanewise::semantics
