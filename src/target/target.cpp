@@ -44,6 +44,19 @@ const Target* find_target(std::string_view name) { return find_by(&Target::name,
 
 const Target* find_target_by_elf_machine(u32 elf_machine) { return find_by(&Target::elf_machine, elf_machine); }
 
+std::string elf_machine_name(u32 elf_machine) {
+  constexpr std::pair<u32, const char*> kOthers[] = {
+      {0x20, "gfx600"}, {0x21, "gfx601"},  {0x3a, "gfx602"},  {0x22, "gfx700"}, {0x23, "gfx701"},
+      {0x24, "gfx702"}, {0x25, "gfx703"},  {0x26, "gfx704"},  {0x3b, "gfx705"}, {0x40, "gfx940"},
+      {0x4b, "gfx941"}, {0x49, "gfx1250"}, {0x5a, "gfx1251"},
+  };
+  if (const Target* target = find_target_by_elf_machine(elf_machine)) return std::string(target->name);
+  for (const auto& [number, name] : kOthers) {
+    if (number == elf_machine) return name;
+  }
+  return "an unknown processor, number " + std::to_string(elf_machine);
+}
+
 bool runs_on(const Target& code, const Target& card) {
   if (code.isa == card.isa) return true;
   return code.is_generic() && ((code.isa == gcn5 && card.isa == gcn5_1) || (code.isa == cdna3 && card.isa == cdna4) ||

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/types.h"
@@ -42,6 +43,8 @@ std::span<const Target> targets();
 /// By LLVM's name, without features such as ":xnack-". Null if lanewise has no such target.
 const Target* find_target(std::string_view name);
 const Target* find_target_by_elf_machine(u32 elf_machine);
+/// For messages: it also knows some of the processors that lanewise does not run.
+std::string elf_machine_name(u32 elf_machine);
 
 /// Whether lanewise runs code for `code` on a card whose target is `card`: siblings and generic targets do.
 bool runs_on(const Target& code, const Target& card);

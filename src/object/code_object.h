@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.h"
+#include "base/source_line.h"
+#include "object/image.h"
+#include "object/kernel.h"
+
+namespace lanewise::object {
+
+class LineTable;
+
+/// An ELF file of GPU code, linked or relocatable. Its addresses are those that llvm-objdump shows; a relocatable
+/// file's sections are laid end to end, code first. Any thread may use it.
+class CodeObject {
+ public:
+  /// `name` is for messages. Throws InputError for a damaged file, and Unsupported for another target or version.
+  static std::shared_ptr<const CodeObject> parse(Bytes bytes, std::string name);
+  ~CodeObject();
+
+  const std::string& name() const { return name_; }
+  /// The whole ELF file.
+  std::string_view bytes() const { return bytes_.view; }
+  const target::Target& target() const { return *target_; }
+  u32 version() const { return version_; }
+  const Image& image() const { return image_; }
+
+  /// In the order of their code.
+  std::span<const Kernel> kernels() const { return kernels_; }
+  const Kernel* kernel_at_descriptor(u64 address) const;
+  /// OpenCL's printf formats, as the metadata has them.
+  std::span<const std::string> printf_formats() const { return printf_formats_; }
+
+  /// The function or variable that holds `address`, or null.
+  const Symbol* symbol_at(u64 address) const;
+  const Symbol* find_symbol(std::string_view name) const;
+  /// From the debug information. For code inlined from a system header, it is the line that called it.
+  std::optional<SourceLine> source_line(u64 address) const;
+
+ private:
+  CodeObject(Bytes bytes, std::string name);
+  void read_kernels();
+
+  Bytes bytes_;
+  std::string name_;
+  const target::Target* target_ = nullptr;
+  u32 version_ = 0;
+  Image image_;
+  std::vector<Kernel> kernels_;
+  std::vector<std::string> printf_formats_;
+  std::unique_ptr<LineTable> lines_;
+};
+
+/// A C++ symbol's name as it was written; any other name as it is.
+std::string demangle(std::string_view name);
+
+}  // namespace lanewise::object

@@ -1,0 +1,61 @@
+#include "object/line_table.h"
+
+#include <llvm/DebugInfo/DWARF/DWARFContext.h>
+#include <llvm/Object/ObjectFile.h>
+
+#include <algorithm>
+
+namespace lanewise::object {
+namespace {
+
+/// Where the compiler's and the runtime's own inline functions live.
+bool is_system_header(std::string_view path) {
+  constexpr std::string_view kMarks[] = {"<lanewise>", "/include/hip/", "/lib/clang/", "/include/c++/"};
+  return std::ranges::any_of(kMarks, [&](std::string_view mark) { return path.find(mark) != path.npos; });
+}
+
+}  // namespace
+
+struct LineTable::Dwarf {
+  explicit Dwarf(std::string_view elf) {
+    // Damaged debug information only costs the source lines.
+    const auto ignore = [](llvm::Error error) { llvm::consumeError(std::move(error)); };
+    auto opened = llvm::object::ObjectFile::createELFObjectFile({elf, ""});
+    if (!opened) {
+      ignore(opened.takeError());
+      return;
+    }
+    file = std::move(*opened);
+    context = llvm::DWARFContext::create(*file, llvm::DWARFContext::ProcessDebugRelocations::Process, nullptr, "",
+                                         ignore, ignore);
+  }
+
+  std::unique_ptr<llvm::object::ObjectFile> file;
+  std::unique_ptr<llvm::DWARFContext> context;
+};
+
+LineTable::LineTable(std::string_view elf, const Image& image) : elf_(elf), image_(image) {}
+LineTable::~LineTable() = default;
+
+std::optional<SourceLine> LineTable::find(u64 address) {
+  const std::scoped_lock lock(mutex_);
+  if (!dwarf_) dwarf_ = std::make_unique<Dwarf>(elf_);
+  const Segment* segment = image_.segment_at(address);
+  if (!dwarf_->context || !segment) return std::nullopt;
+
+  llvm::object::SectionedAddress place{address};
+  if (image_.relocatable) place = {address - segment->address, segment->section};
+  using Kind = llvm::DILineInfoSpecifier::FileLineInfoKind;
+  const llvm::DIInliningInfo full = dwarf_->context->getInliningInfoForAddress(place, {Kind::AbsoluteFilePath});
+  const llvm::DIInliningInfo brief = dwarf_->context->getInliningInfoForAddress(place, {Kind::RelativeFilePath});
+  std::optional<SourceLine> found;
+  for (u32 depth = 0; depth < std::min(full.getNumberOfFrames(), brief.getNumberOfFrames()); ++depth) {
+    const llvm::DILineInfo& frame = full.getFrame(depth);
+    if (frame.Line == 0) continue;
+    found = {brief.getFrame(depth).FileName, frame.Line, frame.Column, frame.FileName};
+    if (!is_system_header(frame.FileName)) break;
+  }
+  return found;
+}
+
+}  // namespace lanewise::object

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "base/source_line.h"
+#include "object/image.h"
+
+namespace lanewise::object {
+
+/// An ELF file's DWARF, read when first asked for. Any thread may ask.
+class LineTable {
+ public:
+  LineTable(std::string_view elf, const Image& image);
+  ~LineTable();
+
+  std::optional<SourceLine> find(u64 address);
+
+ private:
+  struct Dwarf;
+
+  std::string_view elf_;
+  const Image& image_;
+  std::mutex mutex_;
+  std::unique_ptr<Dwarf> dwarf_;
+};
+
+}  // namespace lanewise::object

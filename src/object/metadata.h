@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "object/kernel.h"
+
+namespace lanewise::object {
+
+/// What a code object's notes say.
+struct Metadata {
+  std::map<std::string, Kernel, std::less<>> kernels;  // by the symbol of their descriptors
+  std::vector<std::string> printf_formats;
+
+  /// Adds one note. Throws InputError, without naming the file.
+  void read(std::string_view note);
+};
+
+/// Sets `plain_name` and `signature` from `name`, and from a mangled name also the parameters' types.
+void read_mangled_name(Kernel& kernel);
+
+}  // namespace lanewise::object

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/types.h"
+
+namespace lanewise::report {
+
+/// A JSON value whose keys keep their order. It stands in for nlohmann's, whose header takes seconds to compile.
+///
+///     Json row = Json::Object{{"id", 0}, {"lanes", Json::list(lanes)}};
+///     row["pc"] = hex(pc);
+class Json {
+ public:
+  using Array = std::vector<Json>;
+  using Object = std::vector<std::pair<std::string, Json>>;
+
+  Json() = default;
+  Json(bool value) : value_(value) {}
+  Json(std::signed_integral auto value) : value_(i64{value}) {}
+  Json(std::unsigned_integral auto value) : value_(u64{value}) {}
+  Json(double value) : value_(value) {}  // written as null unless finite
+  Json(const char* value) : value_(std::string(value)) {}
+  Json(std::string_view value) : value_(std::string(value)) {}
+  Json(std::string value) : value_(std::move(value)) {}
+  Json(Array value) : value_(std::move(value)) {}
+  Json(Object value) : value_(std::move(value)) {}
+  Json(Dim3 value) : value_(Array{value.x, value.y, value.z}) {}
+
+  static Json list(const auto& range) { return Array(std::begin(range), std::end(range)); }
+  /// Throws InputError, which begins with `origin`.
+  static Json parse(std::string_view text, std::string_view origin);
+
+  /// Adds the key if it is new. A null becomes an object.
+  Json& operator[](std::string_view key);
+  /// A null becomes an array.
+  void push(Json item);
+
+  // Reading never fails: what is missing or of another type reads as null, zero or empty.
+  const Json& at(std::string_view key) const;
+  bool has(std::string_view key) const { return !at(key).is_null(); }
+  bool is_null() const { return value_.index() == 0; }
+  bool is_text() const { return std::holds_alternative<std::string>(value_); }
+  bool is_array() const { return std::holds_alternative<Array>(value_); }
+  bool is_object() const { return std::holds_alternative<Object>(value_); }
+  bool boolean() const;
+  /// Also reads the "0x..." strings that masks and addresses are written as.
+  u64 number() const;
+  double real() const;
+  std::string text() const;
+  std::span<const Json> items() const;
+  std::span<const Object::value_type> entries() const;
+
+  /// On one line.
+  std::string dump() const;
+  /// Indented, with lists of plain values and short objects on one line. It ends with a newline.
+  std::string pretty() const;
+
+ private:
+  void write(std::string& out) const;
+  void write_indented(std::string& out, u32 depth) const;
+
+  std::variant<std::monostate, bool, i64, u64, double, std::string, Array, Object> value_;
+};
+
+/// Masks and addresses are strings, because many JSON readers round 64-bit numbers.
+std::string hex(u64 value);
+
+}  // namespace lanewise::report

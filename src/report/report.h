@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/finding.h"
+#include "report/json.h"
+#include "target/gpu.h"
+
+namespace lanewise::report {
+
+inline constexpr u32 kSchema = 1;
+
+/// One launch of one of the user's kernels.
+struct Launch {
+  u64 id = 0;
+  std::optional<u64> pid;  // with a program
+  std::string kernel;
+  Dim3 grid, block;  // the grid is in workgroups
+  u64 wave_instructions = 0;
+  double compile_seconds = 0, execute_seconds = 0;
+  std::vector<std::string> approximate;  // as in runtime::DispatchResult
+  Json details;                          // a tool's keys, such as "timing"
+};
+
+/// All that a command has to say.
+struct Report {
+  Json gpu;
+  /// Absent for a command that runs nothing.
+  std::optional<std::vector<Launch>> launches;
+  std::vector<Finding> findings;
+  /// About the input. They do not change the exit status.
+  std::vector<std::string> warnings;
+  /// The command's own keys, such as "registers".
+  Json details;
+  /// The same for a person to read. It is not part of the JSON.
+  std::string text;
+
+  Launch& add(Launch launch) { return (launches ? *launches : launches.emplace()).emplace_back(std::move(launch)); }
+  /// Each is given once.
+  void warn(std::string warning);
+  /// Appends another report's lists, also those in `details`, and its text.
+  void merge(Report other);
+};
+
+Json to_json(const target::Gpu& gpu);
+Json to_json(const Launch& launch);
+Json to_json(const Report& report);
+/// Throws InputError, which begins with `origin`, for anything but a report of this schema.
+Report report_from_json(const Json& json, std::string_view origin);
+
+/// What ran where, in a line; for many launches, a line for each kernel.
+std::string summary(const Report& report);
+
+}  // namespace lanewise::report
