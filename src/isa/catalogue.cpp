@@ -1,0 +1,212 @@
+#include "isa/catalogue.h"
+
+#include <algorithm>
+
+#include "isa/decoder.h"
+
+namespace lanewise::isa {
+namespace {
+
+using target::Isa;
+using Words = decltype(Instruction::words);
+
+/// An encoding's opcode field, and ways to fill the rest, of which the first that decodes is kept.
+struct Format {
+  u32 opcode_at, opcode_bits;
+  std::vector<Words> fillings;
+};
+
+/// The first VGPRs of up to three sources.
+struct Registers {
+  u32 a, b, c;
+};
+
+constexpr Registers kClose{2, 4, 6}, kApart{32, 48, 64};
+constexpr u32 kVgpr = 256, kLiteral = 0x40400000, kHalfLiteral = 0x4200;  // both are 3.0
+
+void add_scalar_formats(std::vector<Format>& formats) {
+  formats.push_back({23, 7, {{0x8000'0402, kLiteral}}});                     // SOP2
+  formats.push_back({23, 5, {{0xb000'0000}, {0xb000'0001}}});                // SOPK
+  formats.push_back({8, 8, {{0xbe80'0002}, {0xbe80'0000}}});                 // SOP1
+  formats.push_back({16, 7, {{0xbf00'0402}}});                               // SOPC
+  formats.push_back({16, 7, {{0xbf80'0000}}});                               // SOPP
+}
+
+void add_vector_formats(std::vector<Format>& formats, const target::Target& target, Registers r) {
+  const u32 a = kVgpr + r.a, b = kVgpr + r.b, c = kVgpr + r.c;
+  formats.push_back({25, 6, {{a | r.b << 9, kLiteral}, {0}}});             // VOP2
+  formats.push_back({9, 8, {{0x7e00'0000 | a}, {0x7e00'0000}}});           // VOP1
+  formats.push_back({17, 8, {{0x7c00'0000 | a | r.b << 9}}});              // VOPC
+
+  Format vop3{16, 10}, vop3p{16, 7};
+  const u32 vop3_word = target.is_rdna() ? 0xd400'0000 : 0xd000'0000;
+  const u32 vop3p_word = target.is_rdna() ? 0xcc00'0000 : 0xd380'0000;
+  for (const auto [x, y, z] : {Registers{a, b, c}, {a, b, 6}, {a, b, 0}, {a, 4, 0}, {a, 4, 6}, {2, 4, 0}, {a, 0, 0}, {2, 0, 0}, {0, 0, 0}}) {
+    const u32 sources = x | y << 9 | z << 18;
+    vop3.fillings.push_back({vop3_word, sources});
+    vop3p.fillings.push_back({vop3p_word | 1 << 14, sources | 3 << 27});  // op_sel_hi
+    vop3p.fillings.push_back({vop3p_word, sources});
+  }
+  vop3.fillings.push_back({vop3_word | sgpr::exec, a | b << 9});
+  formats.push_back(vop3);
+  formats.push_back(vop3p);
+
+  // A scaled matrix product follows the words that load its scales.
+  if (target.isa == Isa::cdna4) formats.push_back({80, 7, {{0xd3ac'0000, (kVgpr + 100) | (kVgpr + 101) << 9, vop3p_word, a | b << 9 | c << 18}}});
+  // VOPD: a move to v1 beside each operation, since any that may come first may also come second.
+  if (target.major() >= 11) formats.push_back({17, 5, {{0xca00'0000 | (a + 1), 1 << 24 | a | r.b << 9, kLiteral}, {0xca00'0000 | (a + 1), 1 << 24 | a}}});
+}
+
+void add_memory_formats(std::vector<Format>& formats, const target::Target& target, Registers r) {
+  const u32 major = target.major();
+  const u32 null = major >= 11 ? 124 : 125;
+  constexpr u32 kBase = 4;
+
+  const u32 smem = major <= 9 ? 0xc002'0000 : 0xf400'0000, no_offset = major <= 9 ? 0 : null << 25;
+  formats.push_back({major >= 12 ? 13u : 18u, 8, {}});
+  for (const u32 low : {smem | kBase / 2 | 16 << 6, smem | kBase / 2, smem, smem & 0xfc00'0000})
+    for (const u32 high : {no_offset, 0u}) formats.back().fillings.push_back({low, high});
+
+  formats.push_back({major <= 9 ? 17u : 18u, 8, {}});  // DS
+  for (const u32 gds : {0u, major <= 9 ? 1u << 16 : 1u << 17})
+    for (const u32 fields : {r.a | r.b << 8 | r.c << 16, r.a | r.b << 8, r.a, r.b << 8, 0u})
+      formats.back().fillings.push_back({0xd800'0000 | gds, fields});
+
+  for (u32 segment = 0; segment < (major == 8 ? 1 : 3); ++segment) {  // flat, scratch, global
+    const u32 off = major <= 9 ? 0x7f : null;
+    formats.push_back({major >= 12 ? 14u : 18u, major >= 12 ? 8u : 7u, {}});
+    for (const u32 returns : {0, 1}) {
+      for (const u32 base : {segment == 2 ? kBase : off, off, 0u}) {
+        for (const u32 address : {r.a, 0u}) {
+          const u32 uses_vgpr = segment == 1 && address != 0 && target.has_architected_scratch();
+          const u32 fields = address | (address ? r.b << 8 : 0) | base << 16;
+          formats.back().fillings.push_back(
+              major >= 12   ? Words{0xec00'0000 | segment << 24 | base, uses_vgpr << 17 | returns << 20 | r.b << 23, address}
+              : major == 11 ? Words{0xdc00'0000 | segment << 16 | returns << 14, fields | uses_vgpr << 23}
+                            : Words{0xdc00'0000 | segment << 14 | returns << 16 | uses_vgpr << 13, fields});
+        }
+      }
+    }
+  }
+
+  const u32 format = major <= 9 ? 4 | 7 << 4 : 22;  // one f32
+  if (major >= 12) {
+    formats.push_back({14, 8, {{0xc400'0000 | null, kBase << 9 | format << 23}, {0xc400'0000 | null, kBase << 9 | 1 << 20 | 1 << 23}}});
+    return;
+  }
+  const u32 buffer = kBase / 4 << 16 | 128u << 24;
+  formats.push_back({18, 8, {{0xe000'0000, buffer}, {0xe001'0000, buffer}, {0xe000'4000, buffer}, {0xe000'0000}}});
+  formats.push_back({15, 4, {{0xe800'0000 | format << 19, buffer}}});
+  if (major == 10) formats.push_back({16, 3, {{0xe800'0000 | format << 19, buffer | 1 << 21}}});
+}
+
+void add_graphics_formats(std::vector<Format>& formats, const target::Target& target) {
+  const u32 major = target.major();
+  formats.push_back({0, 0, {{major <= 9 ? 0xc400'0000 : 0xf800'0000}}});  // export
+  if (major <= 10) formats.push_back({16, 2, {{major <= 9 ? 0xd400'0000 : 0xc800'0000}}});
+  if (major >= 11) formats.push_back({16, 7, {{0xcd00'0000, kVgpr | kVgpr << 9 | kVgpr << 18}}});
+  if (major >= 11) formats.push_back({20, 2, {{0xce00'0000}}});
+  for (const u32 image : major >= 12 ? std::vector<u32>{0xd000'0000, 0xe400'0000} : std::vector<u32>{0xf000'0000, 0xf000'0000 | (major == 10)}) {
+    formats.push_back({major >= 12 ? 14u : 18u, 8, {}});
+    const u32 wide = major >= 12 ? 0x10 : major == 11 ? 0x8080 : 0x9000;  // unorm and r128, for ray tracing
+    for (const u32 mask : {1, 3, 15})
+      for (const u32 flags : {0u, wide}) formats.back().fillings.push_back({image | mask << (major >= 12 ? 22 : 8) | flags});
+  }
+}
+
+bool overlaps(const Instruction& instruction) {
+  const std::vector<Operand>& all = instruction.operands;
+  for (std::size_t i = 0; i < all.size(); ++i)
+    for (std::size_t j = 0; j < i; ++j)
+      if (all[i].is_vector() && all[i].kind == all[j].kind && all[j].value < all[i].value && all[i].value < all[j].value + all[j].count)
+        return true;
+  return false;
+}
+
+/// LLVM ignores a field that is not used, and prints a VGPR as an SGPR where only that may stand.
+bool is_faithful(const Instruction& instruction) {
+  if (instruction.encoding != Encoding::vop3) return instruction.encoding != Encoding::illegal;
+  return std::ranges::all_of(instruction.alu.source, [&](Operand source) {
+    return !source.is_vector() || std::ranges::any_of(instruction.operands, [&](Operand printed) {
+      return printed.is_vector() && printed.value == source.value;
+    });
+  });
+}
+
+class Explorer {
+ public:
+  explicit Explorer(const target::Target& target) : target_(target), decoder_(target, target.default_wave_size()) {}
+
+  Catalogue run() && {
+    const std::vector<Format> close = formats(kClose), apart = formats(kApart);
+    for (std::size_t i = 0; i < close.size(); ++i) {
+      for (u32 opcode = 0; opcode < 1u << close[i].opcode_bits; ++opcode) {
+        Instruction sample = first_valid(close[i], opcode);
+        if (sample.encoding == Encoding::illegal) continue;
+        if (overlaps(sample)) sample = first_valid(apart[i], opcode);
+        if (sample.encoding == Encoding::vop2 && sample.size == 8 && sample.mnemonic.ends_with("f16"))
+          sample = decode({sample.words[0], kHalfLiteral});
+        if (add(sample)) add_extensions(sample);
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  std::vector<Format> formats(Registers registers) const {
+    std::vector<Format> all;
+    add_scalar_formats(all);
+    add_vector_formats(all, target_, registers);
+    add_memory_formats(all, target_, registers);
+    add_graphics_formats(all, target_);
+    return all;
+  }
+
+  Instruction decode(const Words& words) { return decoder_.decode(std::as_bytes(std::span(words)), 0); }
+
+  Instruction first_valid(const Format& format, u32 opcode) {
+    for (Words words : format.fillings) {
+      words[format.opcode_at / 32] |= opcode << format.opcode_at % 32;
+      if (Instruction sample = decode(words); is_faithful(sample)) return sample;
+    }
+    return {};
+  }
+
+  bool add(const Instruction& sample) {
+    std::vector<Instruction>& forms = found_[sample.halves.empty() ? sample.mnemonic : sample.halves[1].mnemonic];
+    const bool is_new = std::ranges::none_of(forms, [&](const Instruction& form) {
+      return form.encoding == sample.encoding && form.extension == sample.extension;
+    });
+    if (is_new) forms.push_back(sample);
+    return is_new;
+  }
+
+  void add_extensions(const Instruction& sample) {
+    if (!is_vector_alu(sample.encoding) || !sample.alu.source[0].is_vector()) return;
+    const u32 at = sample.encoding >= Encoding::vop3;  // the word that holds source 0
+    const u32 whole_words = sample.encoding == Encoding::vop1 ? 0x0006'0600 : sample.encoding == Encoding::vop2 ? 0x0606'0600 : 0x0606'0000;
+    const std::pair<u32, u32> kExtensions[] = {
+        {249, whole_words},  // SDWA
+        {250, 0xff01'1100},  // row_shr:1
+        {250, 0xff01'5100},  // row_newbcast:1, the only control for 64 bits
+        {233, 0x0539'7700},  // DPP8, reversing
+    };
+    for (const auto& [code, extra] : kExtensions) {
+      Words words = sample.words;
+      words[at] = (words[at] & ~0x1ffu) | code;
+      words[at + 1] = extra | sample.alu.source[0].value;
+      const Instruction extended = decode(words);
+      if (extended.extension != Extension::none && extended.mnemonic == sample.mnemonic) add(extended);
+    }
+  }
+
+  const target::Target& target_;
+  Decoder decoder_;
+  Catalogue found_;
+};
+
+}  // namespace
+
+Catalogue catalogue(const target::Target& target) { return Explorer(target).run(); }
+
+}  // namespace lanewise::isa
