@@ -123,9 +123,13 @@ bool overlaps(const Instruction& instruction) {
   return false;
 }
 
-/// LLVM ignores a field that is not used, and prints a VGPR as an SGPR where only that may stand.
+/// LLVM ignores a field that is not used, and accepts a VGPR where a lane mask belongs.
 bool is_faithful(const Instruction& instruction) {
   if (instruction.encoding != Encoding::vop3) return instruction.encoding != Encoding::illegal;
+  const bool reads_mask = std::ranges::any_of(std::array{"_cndmask_", "_co_ci_", "_addc_", "_subb"}, [&](const char* part) {
+    return instruction.mnemonic.find(part) != std::string::npos;
+  });
+  if (reads_mask && instruction.alu.source[2].is_vector()) return false;
   return std::ranges::all_of(instruction.alu.source, [&](Operand source) {
     return !source.is_vector() || std::ranges::any_of(instruction.operands, [&](Operand printed) {
       return printed.is_vector() && printed.value == source.value;

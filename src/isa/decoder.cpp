@@ -42,10 +42,11 @@ class LlvmDisassembler {
     if (!context_) throw Unsupported("LLVM has no disassembler for {}", processor);
   }
 
-  Disassembly run(Words words, std::size_t bytes) const {
+  /// LLVM is always given all the words, because it crashes on a literal that is cut short.
+  Disassembly run(Words words) const {
     char text[512];
     const auto size = static_cast<u32>(
-        LLVMDisasmInstruction(context_.get(), reinterpret_cast<u8*>(words.data()), bytes, 0, text, sizeof text));
+        LLVMDisasmInstruction(context_.get(), reinterpret_cast<u8*>(words.data()), sizeof words, 0, text, sizeof text));
     // LLVM prints an operand that the instruction cannot take as a comment.
     if (size == 0 || std::strstr(text, "/*")) return {};
     return {size, std::string(trim(text))};
@@ -54,6 +55,16 @@ class LlvmDisassembler {
  private:
   std::unique_ptr<void, decltype(&LLVMDisasmDispose)> context_{nullptr, LLVMDisasmDispose};
 };
+
+/// LLVM's printer crashes on these.
+bool has_reserved_sdwa_field(const Words& words) {
+  constexpr u32 kSdwa = 249, kVopc = 0x3e, kReservedPart = 7, kReservedUnused = 3;
+  if (words[0] >> 31 != 0 || bit_field(words[0], 0, 9) != kSdwa) return false;
+  const auto is_reserved = [&](u32 at) { return bit_field(words[1], at, 3) == kReservedPart; };
+  const bool has_destination = words[0] >> 25 != kVopc;
+  return is_reserved(16) || is_reserved(24) ||
+         (has_destination && (is_reserved(8) || bit_field(words[1], 11, 2) == kReservedUnused));
+}
 
 std::string_view without_suffix(std::string_view mnemonic) {
   for (const std::string_view suffix : {"_dpp", "_sdwa", "_e32", "_e64"})
@@ -100,12 +111,13 @@ class Decoder::Disassembler {
         features_(lanes == 64 ? "+wavefrontsize64" : "+wavefrontsize32"),
         usual_(target.name, features_) {}
 
-  Disassembly run(const Words& words, std::size_t bytes) {
-    Disassembly result = usual_.run(words, bytes);
+  Disassembly run(const Words& words) {
+    if (target_.major() <= 10 && has_reserved_sdwa_field(words)) return {};
+    Disassembly result = usual_.run(words);
     if (result.size != 0 || target_.major() < 12) return result;
     // Unless asked, LLVM does not decode RDNA 4's instructions on the halves of registers.
     if (!with_halves_) with_halves_.emplace(target_.name, features_ + ",+real-true16");
-    return with_halves_->run(words, bytes);
+    return with_halves_->run(words);
   }
 
  private:
@@ -125,7 +137,8 @@ Instruction Decoder::decode(std::span<const std::byte> bytes, u64 address) {
   const std::size_t available = std::min(bytes.size(), kMaxBytes) & ~std::size_t{3};
   if (available > 0) std::memcpy(instruction.words.data(), bytes.data(), available);
 
-  const Disassembly found = available > 0 ? disassembler_->run(instruction.words, available) : Disassembly{};
+  Disassembly found = disassembler_->run(instruction.words);
+  if (found.size > available) found = {};
   instruction.size = std::max(found.size, 4u);
   std::fill(instruction.words.begin() + instruction.size / 4, instruction.words.end(), 0);
   if (found.size == 0) {
