@@ -56,7 +56,6 @@ class LlvmDisassembler {
   std::unique_ptr<void, decltype(&LLVMDisasmDispose)> context_{nullptr, LLVMDisasmDispose};
 };
 
-/// LLVM's printer crashes on these.
 bool has_reserved_sdwa_field(const Words& words) {
   constexpr u32 kSdwa = 249, kVopc = 0x3e, kReservedPart = 7, kReservedUnused = 3;
   if (words[0] >> 31 != 0 || bit_field(words[0], 0, 9) != kSdwa) return false;
@@ -64,6 +63,17 @@ bool has_reserved_sdwa_field(const Words& words) {
   const bool has_destination = words[0] >> 25 != kVopc;
   return is_reserved(16) || is_reserved(24) ||
          (has_destination && (is_reserved(8) || bit_field(words[1], 11, 2) == kReservedUnused));
+}
+
+bool is_buffer_with_literal(const Words& words) {
+  constexpr u32 kMubuf = 0x38, kMtbuf = 0x3a, kLiteral = 255;
+  return (words[0] >> 26 == kMubuf || words[0] >> 26 == kMtbuf) && words[1] >> 24 == kLiteral;
+}
+
+/// Illegal words that LLVM does not reject. The decoder's fuzz test looks for more.
+bool crashes_llvm(const target::Target& target, const Words& words) {
+  return (target.major() <= 10 && has_reserved_sdwa_field(words)) ||
+         (target.major() <= 11 && is_buffer_with_literal(words));
 }
 
 std::string_view without_suffix(std::string_view mnemonic) {
@@ -112,7 +122,7 @@ class Decoder::Disassembler {
         usual_(target.name, features_) {}
 
   Disassembly run(const Words& words) {
-    if (target_.major() <= 10 && has_reserved_sdwa_field(words)) return {};
+    if (crashes_llvm(target_, words)) return {};
     Disassembly result = usual_.run(words);
     if (result.size != 0 || target_.major() < 12) return result;
     // Unless asked, LLVM does not decode RDNA 4's instructions on the halves of registers.
