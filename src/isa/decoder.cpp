@@ -65,15 +65,19 @@ bool has_reserved_sdwa_field(const Words& words) {
          (has_destination && (is_reserved(8) || bit_field(words[1], 11, 2) == kReservedUnused));
 }
 
-bool is_buffer_with_literal(const Words& words) {
-  constexpr u32 kMubuf = 0x38, kMtbuf = 0x3a, kLiteral = 255;
-  return (words[0] >> 26 == kMubuf || words[0] >> 26 == kMtbuf) && words[1] >> 24 == kLiteral;
+/// Before RDNA, no instruction of two words may have a literal.
+bool is_long_with_literal(const Words& words) {
+  constexpr u32 kVop3 = 0x34, kMubuf = 0x38, kMtbuf = 0x3a, kLiteral = 255;
+  const u32 family = words[0] >> 26;
+  const auto is_literal = [&](u32 at) { return bit_field(words[1], at, 9) == kLiteral; };
+  if (family == kVop3) return is_literal(0) || is_literal(9) || is_literal(18);
+  return (family == kMubuf || family == kMtbuf) && is_literal(24);
 }
 
 /// Illegal words that LLVM does not reject. The decoder's fuzz test looks for more.
 bool crashes_llvm(const target::Target& target, const Words& words) {
   return (target.major() <= 10 && has_reserved_sdwa_field(words)) ||
-         (target.major() <= 11 && is_buffer_with_literal(words));
+         (!target.is_rdna() && is_long_with_literal(words));
 }
 
 std::string_view without_suffix(std::string_view mnemonic) {
