@@ -53,6 +53,7 @@ struct Access {
   u32 update_constant = 0;
 
   constexpr u32 words() const { return (bytes + 3) / 4; }
+  constexpr bool has_wide_address() const { return space == Space::global || space == Space::flat; }
 };
 
 }  // namespace lanewise::ir

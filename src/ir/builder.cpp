@@ -164,7 +164,7 @@ void Builder::wave_call(std::shared_ptr<const WaveFunction> function) {
 
 Value Builder::memory_node(Op op, Type type, const Access& access, Value address, Value mask,
                            std::span<const Value> data) {
-  assert(address.type() == (access.space == Space::global || access.space == Space::flat ? Type::b64 : Type::b32));
+  assert(address.type() == (access.has_wide_address() ? Type::b64 : Type::b32));
   assert(mask.type() == Type::b1 && !(access.scalar && (address.varying() || mask.varying())));
   program_.accesses.push_back(access);
   Node node = node_of(op, type, {address, mask}, program_.accesses.size() - 1);

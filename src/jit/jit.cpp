@@ -1,21 +1,43 @@
 #include "jit/jit.h"
 
-#include "base/error.h"
+#include <chrono>
+
+#include "jit/backend.h"
+#include "jit/region.h"
 
 namespace lanewise::jit {
 
-class Backend {};
-struct Region {};
+Compiler::Compiler(const std::string& host_cpu, bool disk_cache) : disk_cache_(disk_cache) {
+  if (!host_cpu.empty()) host_ = Host::named(host_cpu);
+}
 
-Compiler::Compiler(std::string host_cpu, bool disk_cache) : host_cpu_(std::move(host_cpu)), disk_cache_(disk_cache) {}
 Compiler::~Compiler() = default;
+
+std::unique_ptr<Region> Compiler::compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode) {
+  std::unique_ptr<Region> region = find_region(code, assumptions, pc, mode);
+  const std::lock_guard lock(mutex_);
+  if (!host_) host_ = Host::named("");
+  if (!backend_) backend_ = std::make_unique<Backend>(*host_);
+  install(*region, backend_->generate(*region, assumptions));
+  return region;
+}
 
 Jit::Jit(Compiler& compiler, machine::Code& code, const Assumptions& assumptions)
     : compiler_(compiler), code_(code), assumptions_(assumptions) {}
+
 Jit::~Jit() = default;
 
-Jit::Entry Jit::find_or_compile(u64, u32, std::atomic<double>&) {
-  throw Unsupported("there is no JIT yet: use --engine interpreter");
+Jit::Entry Jit::find_or_compile(u64 pc, u32 mode, std::atomic<double>& seconds) {
+  if (!compiled_.contains({pc, mode})) {
+    const auto start = std::chrono::steady_clock::now();
+    const Region& region = *regions_.emplace_back(compiler_.compile(code_, assumptions_, pc, mode));
+    for (u32 number = 0; number < region.entries.size(); ++number) {
+      const Block& block = region.blocks[region.entries[number]];
+      compiled_.try_emplace({block.pc, block.mode}, Entry{region.function, &region, number});
+    }
+    seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  return compiled_.at({pc, mode});
 }
 
 }  // namespace lanewise::jit

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "jit/host.h"
 #include "machine/code.h"
 #include "machine/core.h"
 
@@ -24,13 +25,13 @@ struct Assumptions {
 class Compiler {
  public:
   /// Throws InputError if there is no such CPU, or if this host cannot run its code.
-  Compiler(std::string host_cpu, bool disk_cache);
+  Compiler(const std::string& host_cpu, bool disk_cache);
   ~Compiler();
 
   std::unique_ptr<Region> compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode);
 
  private:
-  std::string host_cpu_;
+  std::optional<Host> host_;
   bool disk_cache_;
   std::mutex mutex_;
   std::unique_ptr<Backend> backend_;
@@ -39,14 +40,15 @@ class Compiler {
 /// A kernel's compiled regions. Threads may share it.
 class Jit {
  public:
-  using Function = machine::Stop (*)(machine::Wave*, machine::Core*, const void* const* table);
+  using Function = machine::Stop (*)(machine::Wave*, machine::Core*, const Region*, u32 entry);
 
   struct Entry {
     Function function;
-    const void* const* table;
+    const Region* region;
+    u32 number;
 
     /// Runs until the wave stops, yields, or leaves the region.
-    machine::Stop run(machine::Wave& wave, machine::Core& core) const { return function(&wave, &core, table); }
+    machine::Stop run(machine::Wave& wave, machine::Core& core) const { return function(&wave, &core, region, number); }
   };
 
   Jit(Compiler& compiler, machine::Code& code, const Assumptions& assumptions);
@@ -64,6 +66,7 @@ class Jit {
   machine::Code& code_;
   Assumptions assumptions_;
   machine::CodeCache<Entry> entries_;
+  std::map<std::pair<u64, u32>, Entry> compiled_;
   std::vector<std::unique_ptr<Region>> regions_;
 };
 

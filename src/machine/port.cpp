@@ -99,7 +99,7 @@ template <class Move>
 void Port::for_each_lane(const Wave& wave, const Transfer& transfer, bool writes, Move move) {
   const ir::Access access = *transfer.access;
   const u32 bytes = access.bytes;
-  const bool wide = access.space == Space::global || access.space == Space::flat;
+  const bool wide = access.has_wide_address();
   Window lds{0, wave.lds_bytes, wave.lds}, none;
   Window& window = wide ? windows[transfer.window] : access.space == Space::lds ? lds : none;
 
@@ -175,7 +175,7 @@ void Port::atomic(const Wave& wave, const Transfer& transfer) {
     const u32 i = std::countr_zero(rest);
     if (((transfer.low[i] + access.offset) & (access.bytes - 1)) == 0) [[likely]]
       continue;
-    const bool wide = access.space == Space::global || access.space == Space::flat;
+    const bool wide = access.has_wide_address();
     note({FaultKind::misaligned, transfer.pc, ir::join(transfer.low[i], wide ? transfer.high[i] : 0) + access.offset,
           LaneMask{1} << (transfer.first_lane + i), access, true});
     aligned.mask &= ~(LaneMask{1} << i);

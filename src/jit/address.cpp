@@ -1,0 +1,109 @@
+#include "jit/address.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "ir/simplify.h"
+
+namespace lanewise::jit {
+namespace {
+
+using ir::Id;
+using ir::Node;
+using ir::Op;
+
+constexpr u64 kLargestByteStride = 1 << 16;
+
+class Analyser {
+ public:
+  Analyser(const ir::Program& program, Id mask) : program_(program), mask_(mask) {}
+
+  Term term(Id id, u64 scale) const {
+    return program_[id].type == ir::Type::b64 ? Term{word(id, false), word(id, true), scale} : Term{word(id), {}, scale};
+  }
+
+  /// Moves one scalar addend or constant factor out of the varying term.
+  bool peel(Address& address) const {
+    const Term whole = address.varying;
+    if (!varies(whole)) return false;
+    if (whole.low.id != whole.high.id || whole.low.high || !whole.high.high) return peel_carry_chain(address);
+    const Node& node = program_[whole.low.id];
+    if (node.op == Op::add) return split(address, term(node.args[0], whole.scale), term(node.args[1], whole.scale));
+    if ((node.op != Op::shift_left && node.op != Op::mul) || program_[node.args[1]].op != Op::constant) return false;
+    const u64 constant = program_[node.args[1]].immediate;
+    address.varying = term(node.args[0], whole.scale * (node.op == Op::mul ? constant : u64{1} << constant % 64));
+    return true;
+  }
+
+ private:
+  Word word(Id id, bool high = false) const {
+    const Node& node = program_[id];
+    if (node.op == Op::pack) return word(node.args[high]);
+    if (node.op == Op::low || node.op == Op::high) return word(node.args[0], node.op == Op::high);
+    return node.op == Op::constant && node.immediate == 0 ? Word{} : Word{id, high};
+  }
+
+  bool varies(Word word) const { return word.id != ir::kNone && program_[word.id].varying; }
+  bool varies(const Term& term) const { return varies(term.low) || varies(term.high); }
+
+  bool split(Address& address, Term a, Term b) const {
+    if (varies(a.low)) std::swap(a.low, b.low);
+    if (varies(a.high)) std::swap(a.high, b.high);
+    if (varies(a)) return false;
+    address.scalars.push_back(a);
+    address.varying = b;
+    return true;
+  }
+
+  /// Whether `id` is 1 in the lanes of the mask where the 32-bit `sum` carried, and 0 in its other lanes.
+  bool is_carry_of(Id id, Id sum) const {
+    const Node& choice = program_[id];
+    const auto is = [&](Id arm, u64 value) { return program_[arm].op == Op::constant && program_[arm].immediate == value; };
+    if (choice.op != Op::select || !is(choice.args[1], 1) || !is(choice.args[2], 0)) return false;
+    const Node* carry = &program_[choice.args[0]];
+    if (carry->op == Op::bit_and && ir::implies(program_, mask_, carry->args[1])) carry = &program_[carry->args[0]];
+    return carry->op == Op::less_unsigned && carry->args[0] == sum &&
+           std::ranges::count(program_[sum].arguments(), carry->args[1]) != 0;
+  }
+
+  /// A 64-bit sum that was made of two adds.
+  bool peel_carry_chain(Address& address) const {
+    const Term whole = address.varying;
+    const auto is_add = [&](Id id) { return id != ir::kNone && program_[id].op == Op::add && program_[id].type == ir::Type::b32; };
+    if (!is_add(whole.low.id) || !is_add(whole.high.id)) return false;
+    const Node& low = program_[whole.low.id];
+    const Node& high = program_[whole.high.id];
+    if (!is_carry_of(high.args[1], whole.low.id)) return false;
+    Term a{word(low.args[0]), word(high.args[0]), whole.scale}, b{word(low.args[1]), {}, whole.scale};
+    if (const Node& highs = program_[high.args[0]]; is_add(high.args[0]) && highs.varying) {
+      a.high = word(highs.args[0]);
+      b.high = word(highs.args[1]);
+    }
+    // An upper word that is all scalar belongs with the scalar.
+    if (!varies(a.high) && varies(a.low) && b.high == Word{}) std::swap(a.high, b.high);
+    return split(address, a, b);
+  }
+
+  const ir::Program& program_;
+  Id mask_;
+};
+
+}  // namespace
+
+Address analyse_address(const ir::Program& program, const Node& memory, std::span<const Stride> strides) {
+  const Analyser analyser(program, memory.args[1]);
+  const Address whole{.varying = analyser.term(memory.args[0], 1)};
+  Address address = whole;
+  while (program[memory.args[0]].type == ir::Type::b64 && analyser.peel(address)) {
+  }
+  const Word index = address.varying.low;
+  address.stride = index.id == ir::kNone || index.high ? 0 : strides[index.id];
+  const ir::Access& access = program.access(memory);
+  const bool usable = access.space == ir::Space::scratch
+                          ? address.stride == 0 && access.bytes >= 4
+                          : address.stride >= 0 && address.varying.scale <= kLargestByteStride &&
+                                address.byte_stride() <= kLargestByteStride;
+  return usable ? address : whole;
+}
+
+}  // namespace lanewise::jit

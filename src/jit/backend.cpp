@@ -1,0 +1,78 @@
+#include "jit/backend.h"
+
+#include <llvm/ExecutionEngine/RuntimeDyld.h>
+#include <llvm/ExecutionEngine/SectionMemoryManager.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
+#include <llvm/Transforms/Utils.h>
+
+#include "base/error.h"
+#include "jit/emit.h"
+#include "jit/helpers.h"
+
+namespace lanewise::jit {
+namespace {
+
+class CodeMemory : public llvm::SectionMemoryManager {
+  u64 getSymbolAddress(const std::string& name) override { return reinterpret_cast<u64>(find_helper(name)); }
+};
+
+}  // namespace
+
+Backend::Backend(Host host) : host_(std::move(host)) {
+  static const bool failed =
+      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() || llvm::InitializeNativeTargetAsmParser();
+  std::string error;
+  const llvm::Triple triple(host_.triple);
+  const llvm::Target* target = failed ? nullptr : llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!target) throw Unsupported("LLVM cannot generate code for {}; use --engine interpreter", host_.triple);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  machine_.reset(target->createTargetMachine(triple, host_.cpu, host_.features, options, llvm::Reloc::PIC_,
+                                             llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+}
+
+Backend::~Backend() = default;
+
+std::string Backend::generate(const Region& region, const Assumptions& assumptions) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("", context);
+  module.setDataLayout(machine_->createDataLayout());
+  module.setTargetTriple(machine_->getTargetTriple());
+  emit_region(module, region, assumptions, host_);
+  if (getenv("LANEWISE_DUMP") && llvm::verifyModule(module, &llvm::errs())) abort();
+
+  // The plan has done what matters, so a little tidying is enough.
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  machine_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
+  passes.run(module);
+  if (const char* path = getenv("LANEWISE_DUMP")) { std::error_code e; llvm::raw_fd_ostream(path, e) << object; }
+  return std::string(object);
+}
+
+void install(Region& region, std::string_view object) {
+  auto file = llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, ""));
+  if (!file) throw Unsupported("the JIT's code cannot be read: {}", llvm::toString(file.takeError()));
+  const auto memory = std::make_shared<CodeMemory>();
+  llvm::RuntimeDyld linker(*memory, *memory);
+  linker.loadObject(**file);
+  if (!linker.hasError()) linker.resolveRelocations();
+  std::string error = linker.getErrorString().str();
+  if (linker.hasError() || memory->finalizeMemory(&error))
+    throw Unsupported("the JIT's code cannot be loaded ({}); use --engine interpreter", error);
+  region.function = reinterpret_cast<Jit::Function>(linker.getSymbol(kRegionSymbol).getAddress());
+  region.machine_code = memory;
+}
+
+}  // namespace lanewise::jit

@@ -1,0 +1,280 @@
+#include "jit/lower/block.h"
+
+#include <llvm/IR/MDBuilder.h>
+
+#include "ir/primitives.h"
+
+namespace lanewise::jit {
+
+using ir::Id;
+using ir::Op;
+using ir::Type;
+using llvm::Value;
+using Role = Plan::Role;
+
+BlockEmitter::BlockEmitter(Scope& scope, const Region& region, const Block& block, Plan plan, llvm::BasicBlock* on_fault)
+    : scope_(scope),
+      ir_(scope.ir),
+      region_(region),
+      block_(block),
+      program_(block.program),
+      plan_(std::move(plan)),
+      on_fault_(on_fault),
+      width_(scope.host.slice_lanes),
+      scalars_(program_.nodes.size()),
+      rows_(program_.nodes.size()) {}
+
+Value* BlockEmitter::emit() {
+  for (u32 stage = 0; stage < plan_.stages.size(); ++stage) {
+    for (const Id id : plan_.stages[stage].once) emit_once(id);
+    if (!plan_.stages[stage].looped.empty()) emit_loop(stage);
+    if (!plan_.stages[stage].may_fault) continue;
+    Value* faulted = scope_.load(ir_.getInt8Ty(), scope_.at(scope_.core, offsetof(machine::Core, port.faulted)));
+    llvm::BasicBlock* fine = scope_.new_block();
+    ir_.CreateCondBr(ir_.CreateIsNull(faulted), fine, on_fault_, llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
+    ir_.SetInsertPoint(fine);
+  }
+  return program_.exit.value == ir::kNone ? nullptr : scalars_[program_.exit.value];
+}
+
+llvm::Type* BlockEmitter::scalar_type(Type type) { return ir_.getIntNTy(ir::bit_count(type)); }
+
+u32 BlockEmitter::window(Id id) const {
+  const ir::Node& node = program_[id];
+  if (!ir::is_memory(node.op)) return 0;
+  return machine::Port::window_index(program_.access(node), node.op != Op::load,
+                                     (region_.sites[site(id)].pc - region_.base) / 4);
+}
+
+BlockEmitter::Rows BlockEmitter::new_rows(Type type) {
+  Value* low = scope_.temporary_row(rows_used_++);
+  return {low, type == Type::b64 ? scope_.temporary_row(rows_used_++) : low};
+}
+
+/// A mask for the whole wave, as an i64.
+Value* BlockEmitter::mask_bits(Id id) {
+  const ir::Node& node = program_[id];
+  if (!node.varying) return ir_.CreateSExt(scalars_[id], ir_.getInt64Ty());
+  return node.op == Op::lanes ? ir_.CreateZExt(scalars_[node.args[0]], ir_.getInt64Ty()) : scalars_[id];
+}
+
+/// A value in memory, for work on the whole wave before the loop of `stage`.
+BlockEmitter::Rows BlockEmitter::rows(Id id, u32 stage) {
+  const ir::Node& node = program_[id];
+  if (node.op == Op::read_vgpr_all && Plan::time_before_loop(stage) < plan_.steps[id].overwritten)
+    return {scope_.vgpr(node.immediate), scope_.vgpr(node.immediate)};
+  if (rows_[id][0]) return rows_[id];
+  const Rows made = rows_[id] = new_rows(node.type == Type::b32 ? Type::b32 : Type::b64);
+  Value* value = node.type == Type::b1 ? mask_bits(id) : scalars_[id];
+  for (u32 half = 0; half < (node.type == Type::b32 ? 1 : 2); ++half) {
+    Value* word = ir_.CreateTrunc(ir_.CreateLShr(value, 32 * half), ir_.getInt32Ty());
+    scope_.store(node.type == Type::b1 ? word : ir_.CreateVectorSplat(scope_.lanes, word), made[half]);
+  }
+  return made;
+}
+
+void BlockEmitter::call_wave_helper(Id id) {
+  const ir::Node& node = program_[id];
+  const auto pass = [&](u32 position, const Rows& value) {
+    for (u32 half = 0; half < 2; ++half)
+      scope_.store(value[half], scope_.at(scope_.frame, offsetof(Frame, rows) + 8 * (2 * position + half)));
+  };
+  const Rows result = node.type == Type::none ? Rows{} : new_rows(node.type);
+  if (node.type != Type::none) pass(0, result);
+  for (u32 i = 0; i < node.arity; ++i) pass(1 + i, rows(node.args[i], plan_.steps[id].stage));
+  scope_.call(kWaveHelper, false, site(id), nullptr, window(id));
+  if (node.type == Type::none) return;
+  if (node.varying) {
+    rows_[id] = result;
+    return;
+  }
+  const auto word = [&](u32 half) { return scope_.load(ir_.getInt32Ty(), result[half]); };
+  scalars_[id] = node.type == Type::b64 ? scope_.arithmetic.whole(Op::pack, std::array{word(0), word(1)}) : word(0);
+}
+
+/// Null for a node that is not simply a scalar computed inline.
+Value* BlockEmitter::scalar_result(const ir::Node& node, Id id) {
+  switch (node.op) {
+    case Op::constant: return llvm::ConstantInt::get(scalar_type(node.type), node.immediate);
+    case Op::code_address: return scope_.code_address(node.immediate - region_.base);
+    case Op::read_sgpr: return scope_.load(ir_.getInt32Ty(), scope_.sgpr(node.immediate));
+    case Op::word: return scope_.load(ir_.getInt32Ty(), scope_.at(scalars_[node.args[0]], 4 * node.immediate));
+    case Op::read_lane: {
+      Value* lane = ir_.CreateAnd(scalars_[node.args[1]], scope_.lanes - 1);
+      return scope_.load(ir_.getInt32Ty(), ir_.CreateGEP(ir_.getInt32Ty(), rows(node.args[0], plan_.steps[id].stage)[0], lane));
+    }
+    default: break;
+  }
+  if (!ir::is_pure(node.op)) return nullptr;
+  llvm::SmallVector<Value*, 3> args;
+  for (const Id arg : node.arguments()) args.push_back(scalars_[arg]);
+  return scope_.arithmetic.whole(node.op, args);
+}
+
+void BlockEmitter::emit_once(Id id) {
+  const ir::Node& node = program_[id];
+  scalars_[id] = scalar_result(node, id);
+  if (scalars_[id]) return;
+  switch (node.op) {
+    case Op::write_sgpr: return scope_.store(scalars_[node.args[0]], scope_.sgpr(node.immediate));
+    case Op::load: return scalar_load(id);
+    case Op::permute: {
+      const ir::LaneTable& table = program_.tables[node.immediate];
+      const llvm::SmallVector<int> sources(table.begin(), table.begin() + scope_.lanes);
+      Value* all = scope_.load(llvm::FixedVectorType::get(ir_.getInt32Ty(), scope_.lanes),
+                               rows(node.args[0], plan_.steps[id].stage)[0]);
+      rows_[id] = new_rows(Type::b32);
+      return scope_.store(ir_.CreateShuffleVector(all, sources), rows_[id][0]);
+    }
+    default: return call_wave_helper(id);
+  }
+}
+
+void BlockEmitter::emit_loop(u32 stage) {
+  const Plan::Stage& planned = plan_.stages[stage];
+  llvm::Type* i64 = ir_.getInt64Ty();
+  gathered_.clear();
+  for (const Id id : planned.looped) {
+    const ir::Node& node = program_[id];
+    if (node.op == Op::ballot || (plan_.steps[id].kept && node.type == Type::b1)) {
+      ir_.CreateStore(ir_.getInt64(0), gathered_[id] = scope_.variable(i64));
+    } else if (plan_.steps[id].kept) {
+      rows_[id] = new_rows(node.type);
+    }
+  }
+
+  llvm::BasicBlock *entry = ir_.GetInsertBlock(), *head = scope_.new_block(), *tail = scope_.new_block();
+  scope_.arithmetic.forget();
+  loop_ = {.stage = stage, .before = ir_.CreateBr(head)};
+  ir_.SetInsertPoint(head);
+  llvm::PHINode* first_lane = ir_.CreatePHI(i64, 2);
+  loop_.first_lane = first_lane;
+  if (planned.guard != ir::kNone) {
+    llvm::BasicBlock* body = scope_.new_block();
+    ir_.CreateCondBr(ir_.CreateIsNotNull(slice_bits(planned.guard)), body, tail,
+                     llvm::MDBuilder(ir_.getContext()).createBranchWeights(15, 1));
+    ir_.SetInsertPoint(body);
+  }
+  for (const Id id : planned.looped) emit_looped(id);
+  ir_.CreateBr(tail);
+
+  ir_.SetInsertPoint(tail);
+  Value* next = ir_.CreateAdd(first_lane, ir_.getInt64(width_));
+  first_lane->addIncoming(ir_.getInt64(0), entry);
+  first_lane->addIncoming(next, tail);
+  llvm::BasicBlock* after = scope_.new_block();
+  ir_.CreateCondBr(ir_.CreateICmpNE(next, ir_.getInt64(scope_.lanes)), head, after,
+                   llvm::MDBuilder(ir_.getContext()).createBranchWeights(scope_.lanes / width_ - 1, 1));
+  ir_.SetInsertPoint(after);
+  for (const auto& [id, variable] : gathered_) {
+    Value* bits = ir_.CreateLoad(i64, variable);
+    scalars_[id] = program_[id].op == Op::ballot ? ir_.CreateTrunc(bits, scalar_type(program_[id].type)) : bits;
+  }
+}
+
+void BlockEmitter::emit_looped(Id id) {
+  const ir::Node& node = program_[id];
+  switch (node.op) {
+    case Op::write_vgpr: return write_vgpr(node);
+    case Op::load:
+    case Op::store: return vector_access(id);
+    case Op::ballot: return keep(id, slice(node.args[0]));
+    default: {
+      const Slice value = slice(id);
+      if (plan_.steps[id].kept) keep(id, value);
+    }
+  }
+}
+
+void BlockEmitter::keep(Id id, Slice value) {
+  if (const auto variable = gathered_.find(id); variable != gathered_.end()) {
+    Value* bits = ir_.CreateZExt(bits_of(scope_.arithmetic.is_true(value.low)), ir_.getInt64Ty());
+    Value* so_far = ir_.CreateLoad(ir_.getInt64Ty(), variable->second);
+    ir_.CreateStore(ir_.CreateOr(so_far, ir_.CreateShl(bits, loop_.first_lane)), variable->second);
+    return;
+  }
+  scope_.store(value.low, in_slice(rows_[id][0]));
+  if (value.high) scope_.store(value.high, in_slice(rows_[id][1]));
+}
+
+void BlockEmitter::write_vgpr(const ir::Node& node) {
+  // What is still to be computed in this loop may want the old value. If not, this load goes away.
+  for (Id read = 0; &program_[read] != &node; ++read) {
+    if (program_[read].op == Op::read_vgpr_all && program_[read].immediate == node.immediate &&
+        plan_.steps[read].overwritten == Plan::time_of_loop(loop_.stage))
+      slice(read);
+  }
+  Value* value = slice(node.args[0]).low;
+  Value* place = in_slice(scope_.vgpr(node.immediate));
+  if (!node.loose && program_[node.args[1]].op != Op::constant)
+    value = ir_.CreateSelect(scope_.arithmetic.is_true(slice(node.args[1]).low), value, scope_.load(scope_.slice_type, place));
+  if (node.loose || program_[node.args[1]].op != Op::constant || program_[node.args[1]].immediate != 0)
+    scope_.store(value, place);
+}
+
+Value* BlockEmitter::in_slice(Value* row) { return ir_.CreateGEP(ir_.getInt32Ty(), row, loop_.first_lane); }
+
+Value* BlockEmitter::bits_of(Value* condition) { return ir_.CreateBitCast(condition, ir_.getIntNTy(width_)); }
+
+Value* BlockEmitter::bits_in_slice(Value* bits) {
+  return ir_.CreateTrunc(ir_.CreateLShr(bits, loop_.first_lane), ir_.getIntNTy(width_));
+}
+
+/// A mask in the slice at hand, as an integer.
+Value* BlockEmitter::slice_bits(Id mask) {
+  const Plan::Step& step = plan_.steps[mask];
+  if (step.role == Role::looped && step.stage == loop_.stage) return bits_of(scope_.arithmetic.is_true(slice(mask).low));
+  return bits_in_slice(mask_bits(mask));
+}
+
+Value* BlockEmitter::lane_numbers(u64 step) {
+  llvm::SmallVector<u32> numbers;
+  for (u32 i = 0; i < width_; ++i) numbers.push_back(i * step);
+  return llvm::ConstantDataVector::get(ir_.getContext(), numbers);
+}
+
+Value* BlockEmitter::expand(Value* bits) {
+  Value* word = ir_.CreateTrunc(ir_.CreateLShr(bits, loop_.first_lane), ir_.getInt32Ty());
+  Value* lane_bits = ir_.CreateShl(llvm::ConstantInt::get(scope_.slice_type, 1), lane_numbers(1));
+  return scope_.arithmetic.as_mask(ir_.CreateICmpEQ(ir_.CreateAnd(ir_.CreateVectorSplat(width_, word), lane_bits), lane_bits));
+}
+
+Slice BlockEmitter::splat(Id id) {
+  const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
+  ir_.SetInsertPoint(loop_.before);
+  Value* value = scalars_[id];
+  const auto spread = [&](Value* scalar) { return ir_.CreateVectorSplat(width_, scalar); };
+  if (program_[id].type != Type::b64) return {spread(ir_.CreateSExt(value, ir_.getInt32Ty()))};
+  const Slice halves{spread(scalar_word({id, false})), spread(scalar_word({id, true}))};
+  scope_.arithmetic.remember(halves, spread(value));
+  return halves;
+}
+
+Slice BlockEmitter::slice(Id id) {
+  if (const auto known = loop_.values.find(id); known != loop_.values.end()) return known->second;
+  const Slice value = compute(id);
+  return loop_.values[id] = value;
+}
+
+Slice BlockEmitter::compute(Id id) {
+  const ir::Node& node = program_[id];
+  const Plan::Step& step = plan_.steps[id];
+  if (!node.varying) return splat(id);
+  const auto read = [&](Value* row) { return scope_.load(scope_.slice_type, in_slice(row)); };
+  const bool earlier = step.role == Role::once || (step.role == Role::looped && step.stage < loop_.stage);
+  if (node.op == Op::lanes || (earlier && node.type == Type::b1)) return {expand(mask_bits(id))};
+  if (earlier) return {read(rows_[id][0]), node.type == Type::b64 ? read(rows_[id][1]) : nullptr};
+  switch (node.op) {
+    case Op::read_vgpr_all:
+      return {read(Plan::time_of_loop(loop_.stage) <= step.overwritten ? scope_.vgpr(node.immediate) : rows_[id][0])};
+    case Op::lane_id:
+      return {ir_.CreateAdd(ir_.CreateVectorSplat(width_, ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty())), lane_numbers(1))};
+    case Op::word: return {loop_.loaded.at(node.args[0])[node.immediate]};
+    default: break;
+  }
+  llvm::SmallVector<Slice, 3> args;
+  for (const Id arg : node.arguments()) args.push_back(slice(arg));
+  return scope_.arithmetic.slice(node.op, ir::argument_type(program_, node), args);
+}
+
+}  // namespace lanewise::jit

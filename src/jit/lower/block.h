@@ -1,0 +1,93 @@
+#pragma once
+
+#include "jit/lower/scope.h"
+#include "jit/plan.h"
+
+namespace lanewise::jit {
+
+/// Emits one block's nodes, as its plan says.
+class BlockEmitter {
+ public:
+  /// A fault goes to `on_fault`.
+  BlockEmitter(Scope& scope, const Region& region, const Block& block, Plan plan, llvm::BasicBlock* on_fault);
+
+  /// Returns the exit's value, if it has one.
+  llvm::Value* emit();
+
+ private:
+  using Value = llvm::Value;
+  using Rows = std::array<Value*, 2>;
+
+  /// A group's checks in the slice at hand.
+  struct Checked {
+    Value* ok = nullptr;
+    Value* pointer = nullptr;  // to the first lane's bytes or, with `offsets`, to where those count from
+    Value* offsets = nullptr;
+  };
+
+  /// What is known inside the loop at hand.
+  struct Loop {
+    u32 stage = 0;
+    llvm::Instruction* before = nullptr;  // where to put what is the same for every slice
+    Value* first_lane = nullptr;          // an i64
+    std::map<ir::Id, Slice> values;
+    std::map<ir::Id, std::array<Value*, 4>> loaded;
+    std::map<u32, Checked> checked;
+  };
+
+  // block.cpp
+  void emit_once(ir::Id id);
+  Value* scalar_result(const ir::Node& node, ir::Id id);
+  void call_wave_helper(ir::Id id);
+  void emit_loop(u32 stage);
+  void emit_looped(ir::Id id);
+  void write_vgpr(const ir::Node& node);
+  void keep(ir::Id id, Slice value);
+  Slice slice(ir::Id id);
+  Slice splat(ir::Id id);
+  Slice compute(ir::Id id);
+  Value* in_slice(Value* row);
+  Value* mask_bits(ir::Id id);
+  Value* slice_bits(ir::Id mask);
+  Value* bits_in_slice(Value* bits);
+  Value* bits_of(Value* condition);
+  Value* expand(Value* bits);
+  Value* lane_numbers(u64 step);
+  Rows new_rows(ir::Type type);
+  Rows rows(ir::Id id, u32 stage);
+  llvm::Type* scalar_type(ir::Type type);
+  u32 site(ir::Id id) const { return block_.first_site + id; }
+  u32 window(ir::Id id) const;
+
+  // accesses.cpp
+  void scalar_load(ir::Id id);
+  void vector_access(ir::Id id);
+  const Checked& check(u32 group);
+  Checked check_regular(const Plan::Group& group);
+  Checked check_irregular(const Plan::Group& group);
+  Value* scalar_part(const Address& address);
+  Value* scalar_word(Word word);
+  Value* slice_word(Word word);
+  std::vector<Value*> lane_pointers(const Checked& checked, const Address& address, u64 offset);
+  std::vector<Value*> quick_load(ir::Id id, const Checked& checked);
+  void quick_store(ir::Id id, const Checked& checked, const std::vector<Value*>& data, Value* mask, Value* bits);
+  std::vector<Value*> slow_access(ir::Id id, Slice address, const std::vector<Value*>& data, Value* bits);
+  Value* wave_field(llvm::Type* type, u64 offset);
+
+  Scope& scope_;
+  Ir& ir_;
+  const Region& region_;
+  const Block& block_;
+  const ir::Program& program_;
+  const Plan plan_;
+  llvm::BasicBlock* on_fault_;
+  const u32 width_;  // of a slice
+
+  std::vector<Value*> scalars_;  // and the bits of masks that were kept
+  std::vector<Rows> rows_;
+  std::map<ir::Id, Value*> gathered_;  // variables in which the loop at hand collects masks
+  u32 rows_used_ = 0;
+  Loop loop_;
+};
+
+}  // namespace lanewise::jit

@@ -1,0 +1,80 @@
+#include "jit/lower/scope.h"
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+namespace lanewise::jit {
+
+using llvm::Value;
+
+Scope::Scope(llvm::Function& function, const Host& for_host, u32 wave_lanes)
+    : host(for_host),
+      lanes(wave_lanes),
+      ir(llvm::BasicBlock::Create(function.getContext(), "", &function)),
+      arithmetic(ir, host),
+      slice_type(llvm::FixedVectorType::get(ir.getInt32Ty(), host.slice_lanes)),
+      wave(function.getArg(0)),
+      core(function.getArg(1)),
+      function_(function) {
+  const auto bytes = [&](u64 count) {
+    llvm::AllocaInst* room = ir.CreateAlloca(ir.getInt8Ty(), ir.getInt64(count));
+    room->setAlignment(llvm::Align(64));
+    return room;
+  };
+  frame = bytes(sizeof(Frame));
+  temporaries_ = bytes(64);
+  vgprs_ = load(ir.getPtrTy(), at(wave, offsetof(machine::Wave, registers.vector)));
+  code_base_ = load(ir.getInt64Ty(), at(function.getArg(2), offsetof(Region, base)));
+  store(wave, at(frame, offsetof(Frame, wave)));
+  store(core, at(frame, offsetof(Frame, core)));
+  store(function.getArg(2), at(frame, offsetof(Frame, region)));
+}
+
+llvm::BasicBlock* Scope::branch_rarely_elsewhere(Value* condition, llvm::BasicBlock* likely) {
+  llvm::BasicBlock* rare = new_block();
+  ir.CreateCondBr(condition, likely, rare, llvm::MDBuilder(ir.getContext()).createBranchWeights(2000, 1));
+  return rare;
+}
+
+Value* Scope::variable(llvm::Type* type) { return Ir(temporaries_).CreateAlloca(type); }
+
+Value* Scope::sgpr(u32 number) { return at(wave, offsetof(machine::Wave, registers.scalar) + 4 * number); }
+
+Value* Scope::temporary_row(u32 number) {
+  const u64 offset = u64{number} * lanes * 4, end = offset + lanes * 4;
+  if (end > llvm::cast<llvm::ConstantInt>(temporaries_->getArraySize())->getZExtValue())
+    temporaries_->setOperand(0, ir.getInt64(end));
+  return at(temporaries_, offset);
+}
+
+Value* Scope::window(u32 index, u64 field) {
+  Value* place = at(core, offsetof(machine::Core, port.windows) + index * sizeof(machine::Window) + field);
+  return load(field == offsetof(machine::Window, host) ? static_cast<llvm::Type*>(ir.getPtrTy()) : ir.getInt64Ty(), place);
+}
+
+llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
+  llvm::Module& module = *function_.getParent();
+  const std::string symbol = std::string(name) + (keeping_registers ? ".keeping" : "");
+  if (llvm::Function* known = module.getFunction(symbol)) return known;
+  llvm::Type* word = ir.getInt32Ty();
+  auto* type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy(), word, word, word}, false);
+  auto* made = llvm::Function::Create(
+      type, keeping_registers ? llvm::Function::InternalLinkage : llvm::Function::ExternalLinkage, symbol, module);
+  made->setDoesNotThrow();
+  if (!keeping_registers) return made;
+
+  made->setCallingConv(llvm::CallingConv::PreserveAll);
+  Ir body(llvm::BasicBlock::Create(ir.getContext(), "", made));
+  body.CreateCall(helper(name, false), {made->getArg(0), made->getArg(1), made->getArg(2), made->getArg(3)});
+  body.CreateRetVoid();
+  return made;
+}
+
+void Scope::call(std::string_view name, bool rare, u32 site, Value* argument, u32 window) {
+  llvm::Function* callee = helper(name, rare && host.is_x86);
+  ir.CreateCall(callee, {frame, ir.getInt32(site), argument ? argument : ir.getInt32(0), ir.getInt32(window)})
+      ->setCallingConv(callee->getCallingConv());
+}
+
+}  // namespace lanewise::jit

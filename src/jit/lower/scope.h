@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "jit/helpers.h"
+#include "jit/lower/arithmetic.h"
+
+namespace lanewise::jit {
+
+/// What all the blocks of one compiled function share, and their ways to the machine's state.
+class Scope {
+ public:
+  /// Starts the function's first basic block.
+  Scope(llvm::Function& function, const Host& host, u32 lanes);
+
+  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(ir.getContext(), "", &function_); }
+  /// Branches to the block that it returns if `condition` is false, which is rare, and to `likely` if not.
+  llvm::BasicBlock* branch_rarely_elsewhere(llvm::Value* condition, llvm::BasicBlock* likely);
+
+  llvm::Value* at(llvm::Value* base, u64 offset) { return offset == 0 ? base : ir.CreatePtrAdd(base, ir.getInt64(offset)); }
+  llvm::Value* load(llvm::Type* type, llvm::Value* pointer) { return ir.CreateAlignedLoad(type, pointer, llvm::Align(1)); }
+  void store(llvm::Value* value, llvm::Value* pointer) { ir.CreateAlignedStore(value, pointer, llvm::Align(1)); }
+  llvm::Value* variable(llvm::Type* type);
+
+  llvm::Value* sgpr(u32 number);
+  llvm::Value* vgpr(u32 number) { return at(vgprs_, u64{number} * lanes * 4); }
+  /// Room for a word in each lane. Blocks reuse these.
+  llvm::Value* temporary_row(u32 number);
+  llvm::Value* code_address(u64 offset) { return ir.CreateAdd(code_base_, ir.getInt64(offset)); }
+  /// A field of machine::Window.
+  llvm::Value* window(u32 index, u64 field);
+
+  /// Calls a helper. A rare call keeps every register, so that the code round it need not care.
+  void call(std::string_view helper, bool rare, u32 site, llvm::Value* argument, u32 window);
+
+  const Host& host;
+  const u32 lanes;
+  Ir ir;
+  Arithmetic arithmetic;
+  llvm::FixedVectorType* const slice_type;
+  llvm::Value *wave, *core, *frame;
+
+ private:
+  llvm::Function* helper(std::string_view name, bool keeping_registers);
+
+  llvm::Function& function_;
+  llvm::Value *vgprs_, *code_base_;
+  llvm::AllocaInst* temporaries_;
+};
+
+}  // namespace lanewise::jit

@@ -1,0 +1,260 @@
+#include "jit/plan.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "ir/simplify.h"
+
+namespace lanewise::jit {
+namespace {
+
+using ir::Id;
+using ir::kNone;
+using ir::Node;
+using ir::Op;
+using Role = Plan::Role;
+
+/// In place of a `lanes` node: a value that is wanted in no lane so far, or in all.
+constexpr Id kNowhere = kNone - 1, kEverywhere = kNone;
+
+bool is_vector_access(const Node& node) { return (node.op == Op::load || node.op == Op::store) && node.varying; }
+
+Role role_of(const Node& node) {
+  if (node.op == Op::ballot || node.op == Op::write_vgpr || is_vector_access(node)) return Role::looped;
+  if (!node.varying) return Role::once;
+  switch (node.op) {
+    case Op::lane_id:
+    case Op::lanes:
+    case Op::read_vgpr_all:
+    case Op::low:
+    case Op::high:
+    case Op::pack: return Role::free;
+    default: return ir::is_pure(node.op) || node.op == Op::word ? Role::looped : Role::once;
+  }
+}
+
+class Planner {
+ public:
+  Planner(const ir::Program& program, std::span<const Stride> strides) : program_(program), operands_(program.nodes.size()) {
+    plan_.steps.resize(program.nodes.size());
+    for (Id id = 0; id < program.nodes.size(); ++id) {
+      const Node& node = program[id];
+      operands_[id].assign(node.arguments().begin(), node.arguments().end());
+      if (!is_vector_access(node)) continue;
+      const Address& address = addresses_[id] = analyse_address(program, node, strides);
+      operands_[id].erase(operands_[id].begin());
+      for (const Term& term : address.scalars) add_operands(id, term);
+      add_operands(id, address.varying);
+    }
+  }
+
+  Plan run() && {
+    find_roles();
+    for (Id id = 0; id < program_.nodes.size(); ++id) {
+      if (step(id).role != Role::unused) assign_stage(id);
+    }
+    plan_.stages.resize(last_stage_ + 1);
+    for (Id id = 0; id < program_.nodes.size(); ++id) {
+      if (step(id).role == Role::once || step(id).role == Role::looped) note_uses(id);
+    }
+    fill_stages();
+    find_guards();
+    return std::move(plan_);
+  }
+
+ private:
+  Plan::Step& step(Id id) { return plan_.steps[id]; }
+
+  void add_operands(Id id, const Term& term) {
+    for (const Word word : {term.low, term.high}) {
+      if (word.id != kNone) operands_[id].push_back(word.id);
+    }
+  }
+
+  void find_roles() {
+    if (program_.exit.value != kNone) step(program_.exit.value).role = role_of(program_[program_.exit.value]);
+    for (Id id = program_.nodes.size(); id-- > 0;) {
+      if (ir::has_effect(program_[id].op)) step(id).role = role_of(program_[id]);
+      if (step(id).role == Role::unused) continue;
+      for (const Id operand : operands_[id]) step(operand).role = role_of(program_[operand]);
+    }
+  }
+
+  /// The first stage in which a value can be used: in its loop, or before that.
+  u32 available(Id id, bool in_loop) {
+    const Op op = program_[id].op;
+    if (step(id).role == Role::free && op != Op::read_vgpr_all) {
+      u32 stage = 0;
+      for (const Id operand : operands_[id]) stage = std::max(stage, available(operand, true));
+      // A whole row of it has to be made by a loop, but a mask's bits are at hand.
+      return in_loop || op == Op::lanes ? stage : stage + 1;
+    }
+    return step(id).stage + (step(id).role == Role::looped && (!in_loop || op == Op::ballot));
+  }
+
+  void advance_to(u32 stage) {
+    if (stage <= current_) return;
+    current_ = stage;
+    loop_started_ = false;
+    touched_ = {};
+  }
+
+  void assign_stage(Id id) {
+    const Node& node = program_[id];
+    const bool in_loop = step(id).role != Role::once;
+    u32 stage = 0;
+    for (const Id operand : operands_[id]) stage = std::max(stage, available(operand, in_loop));
+
+    if (step(id).role == Role::looped || node.op == Op::read_vgpr_all) {
+      advance_to(stage);
+      if (is_vector_access(node)) order_access(program_.access(node), node.op == Op::store);
+      stage = current_;
+      loop_started_ = true;
+    } else if (node.op == Op::read_sgpr || node.op == Op::write_sgpr) {
+      stage = std::max(stage, scalars_settled_);
+    } else if (node.op == Op::load) {
+      advance_to(std::max(stage, current_ + (touched_[0] == Touch::written)));
+      stage = current_;
+    } else if (node.op >= Op::read_sgpr_at && node.op != Op::word) {
+      advance_to(std::max({stage, last_stage_, current_ + loop_started_}));
+      scalars_settled_ = stage = current_;
+    }
+    step(id).stage = stage;
+    last_stage_ = std::max(last_stage_, stage);
+    note_overwrites(id);
+  }
+
+  /// One lane's access must not pass another lane's, if they may touch the same memory and one writes.
+  void order_access(const ir::Access& access, bool writes) {
+    if (access.space == ir::Space::scratch) return;  // no lane shares it
+    const Touch touch = writes || access.coherent ? Touch::written : Touch::read;
+    const bool reaches[] = {access.space != ir::Space::lds, access.space != ir::Space::global};
+    for (u32 i = 0; i < 2; ++i) {
+      if (reaches[i] && touched_[i] != Touch::none && std::max(touch, touched_[i]) == Touch::written) advance_to(current_ + 1);
+    }
+    for (u32 i = 0; i < 2; ++i) {
+      if (reaches[i]) touched_[i] = std::max(touched_[i], touch);
+    }
+  }
+
+  void note_overwrites(Id id) {
+    const Node& node = program_[id];
+    if (node.op == Op::read_vgpr_all) open_reads_.push_back(id);
+    if (node.op != Op::write_vgpr && node.op != Op::write_vgpr_at && node.op != Op::wave_call) return;
+    const auto changes = [&](u32 number) {
+      if (node.op != Op::wave_call) return node.op == Op::write_vgpr_at || node.immediate == number;
+      return std::ranges::any_of(program_.functions[node.immediate]->writes,
+                                 [&](ir::RegisterRange range) { return number - range.first < range.count; });
+    };
+    std::erase_if(open_reads_, [&](Id read) {
+      if (!changes(program_[read].immediate)) return false;
+      step(read).overwritten = time(id);
+      return true;
+    });
+  }
+
+  u32 time(Id id) {
+    return step(id).role == Role::once ? Plan::time_before_loop(step(id).stage) : Plan::time_of_loop(step(id).stage);
+  }
+
+  void note_uses(Id user) {
+    for (const Id operand : operands_[user]) use(operand, time(user));
+  }
+
+  void use(Id id, u32 when) {
+    const Op op = program_[id].op;
+    const bool in_loop = when % 2 == 1;
+    if (step(id).role == Role::looped) {
+      step(id).kept |= when > time(id);
+    } else if (op == Op::read_vgpr_all) {
+      step(id).kept |= when + !in_loop > step(id).overwritten;
+    } else if (step(id).role == Role::free) {
+      const bool needs_row = !in_loop && op != Op::lanes;
+      step(id).kept |= needs_row;
+      for (const Id operand : operands_[id]) use(operand, needs_row ? time(id) : when);
+    }
+  }
+
+  void fill_stages() {
+    std::map<std::tuple<u32, Op, Id, Id, ir::Space, Address>, u32> groups;
+    for (Id id = 0; id < program_.nodes.size(); ++id) {
+      const Node& node = program_[id];
+      Plan::Stage& stage = plan_.stages[step(id).stage];
+      if (step(id).role == Role::once) stage.once.push_back(id);
+      if (step(id).role == Role::looped || step(id).kept) stage.looped.push_back(id);
+      if (!ir::is_memory(node.op)) continue;
+      const ir::Access& access = program_.access(node);
+      stage.may_fault |= access.space != ir::Space::lds || node.op == Op::atomic;
+      if (!is_vector_access(node)) continue;
+      const Id alone = access.space == ir::Space::scratch ? id : kNone;  // its offsets are not plain displacements
+      const auto [known, is_new] =
+          groups.try_emplace({step(id).stage, node.op, alone, node.args[1], access.space, addresses_[id]}, plan_.groups.size());
+      if (is_new) plan_.groups.push_back({addresses_[id], id, access.offset, access.offset});
+      Plan::Group& group = plan_.groups[step(id).group = known->second];
+      group.begin = std::min<i64>(group.begin, access.offset);
+      group.end = std::max<i64>(group.end, i64{access.offset} + access.bytes);
+    }
+  }
+
+  /// A `lanes` node that is true wherever `mask` is. EXEC is the last to be and-ed in.
+  Id covering(Id mask) const {
+    const Node& node = program_[mask];
+    if (node.op == Op::lanes) return mask;
+    if (node.op != Op::bit_and) return kEverywhere;
+    const Id second = covering(node.args[1]);
+    return second != kEverywhere ? second : covering(node.args[0]);
+  }
+
+  Id both(Id a, Id b) const {
+    if (a == kNowhere || b == kNowhere) return a == kNowhere ? b : a;
+    if (a == kEverywhere || b == kEverywhere) return kEverywhere;
+    return ir::implies(program_, a, b) ? b : ir::implies(program_, b, a) ? a : kEverywhere;
+  }
+
+  /// Works backwards to the lanes in which each value matters. A skipped slice leaves its masks false.
+  void find_guards() {
+    std::vector<Id> wanted(program_.nodes.size(), kNowhere), guards(plan_.stages.size(), kNowhere);
+    for (Id id = program_.nodes.size(); id-- > 0;) {
+      const Node& node = program_[id];
+      if (step(id).role == Role::unused) continue;
+      Id where = wanted[id];
+      if (node.op == Op::write_vgpr || ir::is_memory(node.op)) {
+        where = covering(node.args[1]);
+      } else if (node.op == Op::ballot) {
+        where = covering(node.args[0]);
+      } else if (step(id).role == Role::once && node.op != Op::call) {
+        where = kEverywhere;
+      } else if (node.type == ir::Type::b1 && where == kEverywhere) {
+        where = covering(id);
+      }
+      for (const Id operand : operands_[id]) {
+        // Where a mask decides what is wanted, it is itself wanted in full.
+        const bool decides = program_[operand].type == ir::Type::b1 && where != wanted[id] &&
+                             where != kEverywhere && ir::implies(program_, operand, where);
+        wanted[operand] = both(wanted[operand], decides ? kEverywhere : where);
+      }
+      if (step(id).role == Role::looped || step(id).kept) guards[step(id).stage] = both(guards[step(id).stage], where);
+    }
+    for (u32 stage = 0; stage < guards.size(); ++stage) {
+      if (guards[stage] < kNowhere && step(guards[stage]).role != Role::unused && available(guards[stage], true) <= stage)
+        plan_.stages[stage].guard = guards[stage];
+    }
+  }
+
+  enum class Touch : u8 { none, read, written };
+
+  const ir::Program& program_;
+  Plan plan_;
+  std::vector<std::vector<Id>> operands_;  // arguments, with an address's parts in its place
+  std::map<Id, Address> addresses_;
+  std::vector<Id> open_reads_;
+  u32 current_ = 0, last_stage_ = 0, scalars_settled_ = 0;
+  bool loop_started_ = false;
+  std::array<Touch, 2> touched_{};  // global memory and LDS, by the current loop
+};
+
+}  // namespace
+
+Plan make_plan(const ir::Program& program, std::span<const Stride> strides) { return Planner(program, strides).run(); }
+
+}  // namespace lanewise::jit
