@@ -28,7 +28,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-missing-designated-field-initializers
                     -ffp-contract=off -ffunction-sections)
 add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed
-                 LINKER:-z,pack-relative-relocs)
+                 LINKER:-z,pack-relative-relocs LINKER:--build-id)
 if(LANEWISE_SANITIZE)
   add_compile_options(-fsanitize=${LANEWISE_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${LANEWISE_SANITIZE})

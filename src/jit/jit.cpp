@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "jit/backend.h"
-#include "jit/region.h"
+#include "jit/disk_cache.h"
 
 namespace lanewise::jit {
 
@@ -17,8 +17,14 @@ std::unique_ptr<Region> Compiler::compile(machine::Code& code, const Assumptions
   std::unique_ptr<Region> region = find_region(code, assumptions, pc, mode);
   const std::lock_guard lock(mutex_);
   if (!host_) host_ = Host::named("");
-  if (!backend_) backend_ = std::make_unique<Backend>(*host_);
-  install(*region, backend_->generate(*region, assumptions));
+  const std::string key = disk_cache_ ? DiskCache::key(*region, code.context(), assumptions, *host_) : "";
+  std::optional<std::string> object = disk_cache_ ? DiskCache().find(key) : std::nullopt;
+  if (!object) {
+    if (!backend_) backend_ = std::make_unique<Backend>(*host_);
+    object = backend_->generate(*region, assumptions);
+    if (disk_cache_) DiskCache().keep(key, *object);
+  }
+  install(*region, *object);
   return region;
 }
 

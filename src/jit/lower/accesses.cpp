@@ -62,7 +62,7 @@ void BlockEmitter::scalar_load(Id id) {
   Value* inside = ir_.CreateICmpULE(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::uadd_sat, offset, ir_.getInt64(access.bytes)), size);
 
   llvm::BasicBlock *start = ir_.GetInsertBlock(), *call = scope_.new_block(), *done = scope_.new_block();
-  llvm::BasicBlock* missed = scope_.branch_rarely_elsewhere(access.bytes < 4 ? ir_.getFalse() : inside, done);
+  llvm::BasicBlock* missed = scope_.branch_rarely_elsewhere(inside, done);
   ir_.SetInsertPoint(missed);
   Value* slow = scope_.at(scope_.frame, offsetof(Frame, words));
   ir_.CreateCondBr(wanted, call, done);

@@ -98,7 +98,10 @@ Value* BlockEmitter::scalar_result(const ir::Node& node, Id id) {
     case Op::constant: return llvm::ConstantInt::get(scalar_type(node.type), node.immediate);
     case Op::code_address: return scope_.code_address(node.immediate - region_.base);
     case Op::read_sgpr: return scope_.load(ir_.getInt32Ty(), scope_.sgpr(node.immediate));
-    case Op::word: return scope_.load(ir_.getInt32Ty(), scope_.at(scalars_[node.args[0]], 4 * node.immediate));
+    case Op::word: {
+      llvm::Type* type = ir_.getIntNTy(8 * std::min<u32>(program_.access(program_[node.args[0]]).bytes, 4));
+      return ir_.CreateZExt(scope_.load(type, scope_.at(scalars_[node.args[0]], 4 * node.immediate)), ir_.getInt32Ty());
+    }
     case Op::read_lane: {
       Value* lane = ir_.CreateAnd(scalars_[node.args[1]], scope_.lanes - 1);
       return scope_.load(ir_.getInt32Ty(), ir_.CreateGEP(ir_.getInt32Ty(), rows(node.args[0], plan_.steps[id].stage)[0], lane));
