@@ -17,6 +17,7 @@ Frame enter(const Routine& routine, Wave& wave, Core& core) {
   core.executed += routine.pcs.size() - 1;
   if (routine.may_poll) core.limit -= Core::kPollCost;
   for (const u8 index : routine.approximations) core.approximations_met[index] = true;
+  if (core.executions) ++core.executions[routine.counter];
   wave.pc = routine.pcs.back();
   auto* constants = const_cast<u32*>(routine.constants.data());
   return {{core.temporaries(routine.temporary_words), constants, wave.registers.scalar.data(), wave.registers.vector},
@@ -72,24 +73,27 @@ class ObservedStep final : public machine::Step {
 
 }  // namespace
 
-Routine Interpreter::prepare_block(u64 pc, u32 mode) {
+Routine Interpreter::prepare_routine(u64 pc, u32 mode, bool observable) {
+  std::vector<const machine::Translation*> instructions;
   std::vector<const ir::Program*> programs;
   std::vector<u64> pcs{pc};
-  std::vector<u8> approximations;
   do {
-    const machine::Translation& translation = code_.at(pcs.back(), mode);
-    programs.push_back(&translation.program);
-    pcs.push_back(translation.instruction.next());
-    if (translation.program.approximate) approximations.push_back(translation.approximation);
-  } while (programs.back()->exit.kind == Stop::next && programs.size() < kMaxBlockInstructions);
-  Routine routine = prepare(ir::fuse(programs, ir::Live::everything()), std::move(pcs), false);
-  routine.approximations = std::move(approximations);
+    instructions.push_back(&code_.at(pcs.back(), mode));
+    programs.push_back(&instructions.back()->program);
+    pcs.push_back(instructions.back()->instruction.next());
+  } while (!observable && programs.back()->exit.kind == Stop::next && programs.size() < kMaxBlockInstructions);
+  Routine routine = prepare(observable ? *programs[0] : ir::fuse(programs, ir::Live::everything()), std::move(pcs), observable);
+  for (const machine::Translation* translation : instructions) {
+    if (translation->program.approximate) routine.approximations.push_back(translation->approximation);
+  }
+  routine.first = instructions[0];
+  routine.counter = code_.add_counter(std::move(instructions));
   return routine;
 }
 
 Stop Interpreter::run(Wave& wave, Core& core) {
   for (;;) {
-    const Routine& routine = blocks_.get(wave.pc, wave.mode(), [&] { return prepare_block(wave.pc, wave.mode()); });
+    const Routine& routine = blocks_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), false); });
     const Frame frame = enter(routine, wave, core);
     for (const MicroOp& op : routine.ops) {
       op.handler(op, frame);
@@ -101,12 +105,8 @@ Stop Interpreter::run(Wave& wave, Core& core) {
 }
 
 Stop Interpreter::step(Wave& wave, Core& core, machine::Observer& observer) {
-  const machine::Translation& translation = code_.at(wave.pc, wave.mode());
-  const Routine& routine = instructions_.get(wave.pc, wave.mode(), [&] {
-    Routine made = prepare(translation.program, {wave.pc, translation.instruction.next()}, true);
-    if (translation.program.approximate) made.approximations = {translation.approximation};
-    return made;
-  });
+  const Routine& routine = instructions_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), true); });
+  const machine::Translation& translation = *routine.first;
   const Frame frame = enter(routine, wave, core);
   const ObservedStep step(frame, translation);
   wave.pc = routine.pcs.front();

@@ -18,7 +18,8 @@ class Interpreter {
   machine::Stop step(machine::Wave& wave, machine::Core& core, machine::Observer& observer);
 
  private:
-  Routine prepare_block(u64 pc, u32 mode);
+  /// A whole block or, if it is to be observable, one instruction.
+  Routine prepare_routine(u64 pc, u32 mode, bool observable);
 
   machine::Code& code_;
   machine::CodeCache<Routine> blocks_, instructions_;

@@ -50,6 +50,8 @@ struct Routine {
   /// Each node's value, in a routine that is observable.
   std::vector<std::array<Location, 2>> values;
   std::vector<u8> approximations;
+  const machine::Translation* first = nullptr;
+  u32 counter = 0;
   bool may_poll = false;
 };
 

@@ -19,7 +19,8 @@ class Analyser {
   Analyser(const ir::Program& program, Id mask) : program_(program), mask_(mask) {}
 
   Term term(Id id, u64 scale) const {
-    return program_[id].type == ir::Type::b64 ? Term{word(id, false), word(id, true), scale} : Term{word(id), {}, scale};
+    return program_[id].type == ir::Type::b64 ? Term{word(id, false), word(id, true), scale}
+                                              : Term{word(id), {}, scale};
   }
 
   /// Moves one scalar addend or constant factor out of the varying term.
@@ -58,7 +59,9 @@ class Analyser {
   /// Whether `id` is 1 in the lanes of the mask where the 32-bit `sum` carried, and 0 in its other lanes.
   bool is_carry_of(Id id, Id sum) const {
     const Node& choice = program_[id];
-    const auto is = [&](Id arm, u64 value) { return program_[arm].op == Op::constant && program_[arm].immediate == value; };
+    const auto is = [&](Id arm, u64 value) {
+      return program_[arm].op == Op::constant && program_[arm].immediate == value;
+    };
     if (choice.op != Op::select || !is(choice.args[1], 1) || !is(choice.args[2], 0)) return false;
     const Node* carry = &program_[choice.args[0]];
     if (carry->op == Op::bit_and && ir::implies(program_, mask_, carry->args[1])) carry = &program_[carry->args[0]];
@@ -69,7 +72,9 @@ class Analyser {
   /// A 64-bit sum that was made of two adds.
   bool peel_carry_chain(Address& address) const {
     const Term whole = address.varying;
-    const auto is_add = [&](Id id) { return id != ir::kNone && program_[id].op == Op::add && program_[id].type == ir::Type::b32; };
+    const auto is_add = [&](Id id) {
+      return id != ir::kNone && program_[id].op == Op::add && program_[id].type == ir::Type::b32;
+    };
     if (!is_add(whole.low.id) || !is_add(whole.high.id)) return false;
     const Node& low = program_[whole.low.id];
     const Node& high = program_[whole.high.id];

@@ -26,8 +26,8 @@ class CodeMemory : public llvm::SectionMemoryManager {
 }  // namespace
 
 Backend::Backend(Host host) : host_(std::move(host)) {
-  static const bool failed =
-      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() || llvm::InitializeNativeTargetAsmParser();
+  static const bool failed = llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() ||
+                             llvm::InitializeNativeTargetAsmParser();
   std::string error;
   const llvm::Triple triple(host_.triple);
   const llvm::Target* target = failed ? nullptr : llvm::TargetRegistry::lookupTarget(triple, error);
@@ -58,7 +58,10 @@ std::string Backend::generate(const Region& region, const Assumptions& assumptio
   llvm::raw_svector_ostream stream(object);
   machine_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
   passes.run(module);
-  if (const char* path = getenv("LANEWISE_DUMP")) { std::error_code e; llvm::raw_fd_ostream(path, e) << object; }
+  if (const char* path = getenv("LANEWISE_DUMP")) {
+    std::error_code e;
+    llvm::raw_fd_ostream(path, e) << object;
+  }
   return std::string(object);
 }
 

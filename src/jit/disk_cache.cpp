@@ -34,11 +34,13 @@ std::string own_build() {
       [](dl_phdr_info* module, std::size_t, void* found) {
         const std::span segments(module->dlpi_phdr, module->dlpi_phnum);
         const u64 here = reinterpret_cast<u64>(own_build) - module->dlpi_addr;
-        if (std::ranges::none_of(segments, [&](const auto& segment) { return here - segment.p_vaddr < segment.p_memsz; }))
+        if (std::ranges::none_of(segments,
+                                 [&](const auto& segment) { return here - segment.p_vaddr < segment.p_memsz; }))
           return 0;
         for (const auto& segment : segments) {
           if (segment.p_type != PT_NOTE) continue;
-          static_cast<std::string*>(found)->append(reinterpret_cast<const char*>(module->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+          static_cast<std::string*>(found)->append(reinterpret_cast<const char*>(module->dlpi_addr + segment.p_vaddr),
+                                                   segment.p_memsz);
         }
         return 1;
       },
@@ -67,7 +69,7 @@ std::string DiskCache::key(const Region& region, const semantics::Context& conte
                                  assumptions.registers_outlive_waves, assumptions.id_run);
   const auto add = [&](const auto& value) { text.append(reinterpret_cast<const char*>(&value), sizeof value); };
   for (const Block& block : region.blocks) {
-    add(std::array<u64, 3>{block.pc - region.base, block.mode, block.instructions.size()});
+    add(std::array<u64, 4>{block.pc - region.base, block.mode, block.counter, block.instructions.size()});
     for (const machine::Translation* translation : block.instructions) {
       add(translation->instruction.words);
       add(translation->instruction.encoding);

@@ -20,7 +20,8 @@ Host Host::named(const std::string& cpu) {
     for (const auto& feature : present) features.insert((feature.second ? "+" : "-") + feature.first().str());
   } else if (!host.is_x86) {
     if (cpu != "generic" && cpu != llvm::sys::getHostCPUName())
-      throw InputError("--host-cpu {}: on this machine it may be generic or {}", cpu, llvm::sys::getHostCPUName().str());
+      throw InputError("--host-cpu {}: on this machine it may be generic or {}", cpu,
+                       llvm::sys::getHostCPUName().str());
   } else {
     if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None)
       throw InputError("--host-cpu {}: LLVM knows no such CPU; try haswell, x86-64-v3 or x86-64", cpu);

@@ -17,6 +17,7 @@ struct Assumptions {
   u64 entry = 0;
   bool registers_outlive_waves = false;  // someone reads them after `s_endpgm`
   u32 id_run = 0;  // a power of two: so many neighbouring lanes have consecutive x ids, and the same y and z
+  bool counts_executions = false;
 
   bool operator==(const Assumptions&) const = default;
 };

@@ -35,7 +35,8 @@ Role role_of(const Node& node) {
 
 class Planner {
  public:
-  Planner(const ir::Program& program, std::span<const Stride> strides) : program_(program), operands_(program.nodes.size()) {
+  Planner(const ir::Program& program, std::span<const Stride> strides)
+      : program_(program), operands_(program.nodes.size()) {
     plan_.steps.resize(program.nodes.size());
     for (Id id = 0; id < program.nodes.size(); ++id) {
       const Node& node = program[id];
@@ -130,7 +131,8 @@ class Planner {
     const Touch touch = writes || access.coherent ? Touch::written : Touch::read;
     const bool reaches[] = {access.space != ir::Space::lds, access.space != ir::Space::global};
     for (u32 i = 0; i < 2; ++i) {
-      if (reaches[i] && touched_[i] != Touch::none && std::max(touch, touched_[i]) == Touch::written) advance_to(current_ + 1);
+      if (reaches[i] && touched_[i] != Touch::none && std::max(touch, touched_[i]) == Touch::written)
+        advance_to(current_ + 1);
     }
     for (u32 i = 0; i < 2; ++i) {
       if (reaches[i]) touched_[i] = std::max(touched_[i], touch);
@@ -187,8 +189,8 @@ class Planner {
       stage.may_fault |= access.space != ir::Space::lds || node.op == Op::atomic;
       if (!is_vector_access(node)) continue;
       const Id alone = access.space == ir::Space::scratch ? id : kNone;  // its offsets are not plain displacements
-      const auto [known, is_new] =
-          groups.try_emplace({step(id).stage, node.op, alone, node.args[1], access.space, addresses_[id]}, plan_.groups.size());
+      const auto [known, is_new] = groups.try_emplace(
+          {step(id).stage, node.op, alone, node.args[1], access.space, addresses_[id]}, plan_.groups.size());
       if (is_new) plan_.groups.push_back({addresses_[id], id, access.offset, access.offset});
       Plan::Group& group = plan_.groups[step(id).group = known->second];
       group.begin = std::min<i64>(group.begin, access.offset);
@@ -229,14 +231,15 @@ class Planner {
       }
       for (const Id operand : operands_[id]) {
         // Where a mask decides what is wanted, it is itself wanted in full.
-        const bool decides = program_[operand].type == ir::Type::b1 && where != wanted[id] &&
-                             where != kEverywhere && ir::implies(program_, operand, where);
+        const bool decides = program_[operand].type == ir::Type::b1 && where != wanted[id] && where != kEverywhere &&
+                             ir::implies(program_, operand, where);
         wanted[operand] = both(wanted[operand], decides ? kEverywhere : where);
       }
       if (step(id).role == Role::looped || step(id).kept) guards[step(id).stage] = both(guards[step(id).stage], where);
     }
     for (u32 stage = 0; stage < guards.size(); ++stage) {
-      if (guards[stage] < kNowhere && step(guards[stage]).role != Role::unused && available(guards[stage], true) <= stage)
+      if (guards[stage] < kNowhere && step(guards[stage]).role != Role::unused &&
+          available(guards[stage], true) <= stage)
         plan_.stages[stage].guard = guards[stage];
     }
   }

@@ -37,7 +37,7 @@ struct Plan {
   /// Accesses in one stage that differ only in their offsets, and so share their checks.
   struct Group {
     Address address;
-    ir::Id first;  // of its accesses
+    ir::Id first;    // of its accesses
     i64 begin, end;  // of what one lane touches, from the address
   };
 

@@ -38,7 +38,8 @@ std::optional<Address> known_target(const ir::Program& program, u32 mode) {
 
 bool may_reach_next(const ir::Program& program) {
   switch (program.exit.kind) {
-    case Kind::branch: return program[program.exit.value].op != ir::Op::constant || !program[program.exit.value].immediate;
+    case Kind::branch:
+      return program[program.exit.value].op != ir::Op::constant || !program[program.exit.value].immediate;
     case Kind::jump:
     case Kind::end:
     case Kind::halt:
@@ -163,6 +164,7 @@ class Finder {
       for (const machine::Translation* translation : block.instructions) programs.push_back(&translation->program);
       block.program = ir::fuse(programs, after[i]);
       block.live_after = after[i].active | after[i].inactive;
+      if (assumptions_.counts_executions) block.counter = code_.add_counter(block.instructions);
       block.first_site = region_->sites.size();
       for (const ir::Node& node : block.program.nodes)
         region_->sites.push_back({&block.program, &node, block.instructions[node.instruction]->instruction.address});

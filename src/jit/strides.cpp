@@ -16,7 +16,9 @@ constexpr u32 kIdsInCalls = 31;  // the register in which a function gets the wo
 using Registers = std::array<Stride, ir::kMaxVgprs>;
 
 Stride either(Stride a, Stride b) { return a == kUnwritten || a == b ? b : b == kUnwritten ? a : kIrregular; }
-Stride bounded(i64 stride) { return stride > -kLargest && stride < kLargest ? static_cast<Stride>(stride) : kIrregular; }
+Stride bounded(i64 stride) {
+  return stride > -kLargest && stride < kLargest ? static_cast<Stride>(stride) : kIrregular;
+}
 
 class Guesser {
  public:
@@ -76,7 +78,8 @@ class Guesser {
     const u32 changing = low_bits(std::bit_width<u64>(a * (slice_lanes_ - 1))) & ~low_bits(std::countr_zero<u64>(a));
     switch (op) {
       case Op::shift_right:
-      case Op::shift_right_signed: return changing >> count == 0 ? 0 : a % (i64{1} << count) == 0 ? a >> count : kIrregular;
+      case Op::shift_right_signed:
+        return changing >> count == 0 ? 0 : a % (i64{1} << count) == 0 ? a >> count : kIrregular;
       case Op::bit_and: return (constant & changing) == changing ? a : (constant & changing) == 0 ? 0 : kIrregular;
       case Op::bit_xor: return (constant & changing) == 0 ? a : kIrregular;
       default: return kIrregular;

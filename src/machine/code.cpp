@@ -1,10 +1,9 @@
 #include "machine/code.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
 #include "ir/builder.h"
 
 namespace lanewise::machine {
@@ -46,6 +45,29 @@ Translation Code::translate(u64 pc, u32 mode) {
 std::string Code::approximation(u32 index) const {
   const std::lock_guard lock(mutex_);
   return approximations_.at(index);
+}
+
+u32 Code::add_counter(std::vector<const Translation*> instructions) {
+  const std::lock_guard lock(mutex_);
+  if (counted_.size() == kMaxCounters) throw Unsupported("the kernel has more than {} blocks of code", kMaxCounters);
+  counted_.push_back(std::move(instructions));
+  return counted_.size() - 1;
+}
+
+std::vector<Executions> Code::executions(const u64* counters) const {
+  const std::lock_guard lock(mutex_);
+  std::map<u64, Executions> by_address;
+  for (std::size_t i = 0; i < counted_.size(); ++i) {
+    if (counters[i] == 0) continue;
+    for (const Translation* translation : counted_[i]) {
+      const isa::Instruction& instruction = translation->instruction;
+      by_address.try_emplace(instruction.address, Executions{instruction}).first->second.count += counters[i];
+    }
+  }
+  std::vector<Executions> all;
+  all.reserve(by_address.size());
+  for (auto& entry : by_address) all.push_back(std::move(entry.second));
+  return all;
 }
 
 bool Code::is_current() const {

@@ -52,6 +52,11 @@ struct Translation {
   u8 approximation = 0;  // if the program is approximate, its mnemonic's index for Code::approximation
 };
 
+struct Executions {
+  isa::Instruction instruction;
+  u64 count = 0;  // by whole waves
+};
+
 /// A decoder that several threads and kernels share, since LLVM's takes a while to make.
 class SharedDecoder {
  public:
@@ -67,6 +72,7 @@ class SharedDecoder {
 class Code {
  public:
   static constexpr u32 kMaxApproximations = 256;
+  static constexpr u32 kMaxCounters = 1 << 24;
 
   Code(const Memory& memory, SharedDecoder& decoder, const semantics::Context& context)
       : memory_(memory), decoder_(decoder), context_(context) {}
@@ -80,6 +86,10 @@ class Code {
   /// How many instructions have been translated.
   u64 size() const { return size_.load(std::memory_order_relaxed); }
   std::string approximation(u32 index) const;
+  /// Gives a run of instructions that always execute together a place in Core::executions.
+  u32 add_counter(std::vector<const Translation*> instructions);
+  /// How often each instruction ran, by address, given those counters.
+  std::vector<Executions> executions(const u64* counters) const;
   /// Whether memory still holds the bytes that were translated: a program may load other code in their place.
   bool is_current() const;
 
@@ -101,6 +111,7 @@ class Code {
   std::vector<Run> read_;
   std::vector<u64> absent_;  // addresses where there was no memory
   std::vector<std::string> approximations_;
+  std::vector<std::vector<const Translation*>> counted_;
 };
 
 /// Whether a program has an access that a polling loop would use.

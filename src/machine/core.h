@@ -35,6 +35,7 @@ struct Core {
   u32 clock_mhz = 1000;
   u64 last_clock[2] = {};
 
+  u64* executions = nullptr;  // if they are counted: see Code::add_counter
   std::array<bool, Code::kMaxApproximations> approximations_met{};
   Port port;
   std::vector<CacheLine> lines;

@@ -30,7 +30,7 @@ std::shared_ptr<const Allocation> Memory::allocate(u64 size, std::string name, A
   if (charge > capacity_ - used_)
     throw InputError("'{}' needs {} bytes of device memory, but {} of {} are free (see --memory)", name, size,
                      capacity_ - used_, capacity_);
-  const std::shared_ptr<std::byte> pages = map_pages(size);
+  const std::shared_ptr<std::byte> pages = map_pages(size, true);
   const u64 address = next_address_;
   const u64 gap = address < kRoomyBelow ? kGap : kSmallGap;
   next_address_ = round_up(address + size, gap) + gap;

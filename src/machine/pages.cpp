@@ -8,9 +8,9 @@
 
 namespace lanewise::machine {
 
-std::shared_ptr<std::byte> map_pages(u64 bytes) {
+std::shared_ptr<std::byte> map_pages(u64 bytes, bool dense) {
   constexpr u64 kHugePage = 2 << 20;
-  const bool huge = bytes >= kHugePage;
+  const bool huge = dense && bytes >= kHugePage;
   const u64 mapped = huge ? bytes + kHugePage : std::max<u64>(bytes, 1);
   void* base = mapped < bytes
                    ? MAP_FAILED

@@ -60,8 +60,7 @@ Abi::Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& 
       target_(dispatch.target ? *dispatch.target : *gpu.target),
       descriptor_(read_descriptor(memory, dispatch.packet.kernel_object)),
       context_(context_of(target_, descriptor_)),
-      packet_address_(dispatch.packet_address),
-      clears_(dispatch.observer || dispatch.on_wave_start) {
+      packet_address_(dispatch.packet_address) {
   const DispatchPacket& packet = dispatch.packet;
   items_ = {packet.grid_size[0], packet.grid_size[1], packet.grid_size[2]};
   size_ = {packet.workgroup_size[0], packet.workgroup_size[1], packet.workgroup_size[2]};
@@ -183,7 +182,7 @@ void Abi::set_scratch_sgprs(machine::Wave& wave) const {
   registers.set_pair(sreg::flat_scratch, target_.has_architected_scratch() ? wave.scratch_address : 0);
 }
 
-void Abi::start(Slot& slot, u64 number) const {
+void Abi::start(Slot& slot, u64 number, bool clear) const {
   if (number == slot.number + 1 && slot.id.x + 1 < grid_.x && !slot.waves.empty()) {
     ++slot.id.x;
   } else {
@@ -198,8 +197,7 @@ void Abi::start(Slot& slot, u64 number) const {
   slot.running = slot.waves.size();
   slot.arrived = 0;
   slot.barrier_phase = 0;
-  // As on a card, registers and LDS hold what the last workgroup left, unless someone is looking.
-  if (clears_) std::ranges::fill(slot.storage, machine::CacheLine{});
+  if (clear) std::ranges::fill(slot.storage, machine::CacheLine{});
 
   const u32 lanes = context_.lanes, id_words = id_rows() * lanes, items = size.product();
   const u32 compute_unit = static_cast<u32>(number) % gpu_.compute_units;
@@ -211,7 +209,7 @@ void Abi::start(Slot& slot, u64 number) const {
       std::memcpy(wave.registers.vector + i, &slot.ids[wave.index * id_words + i], 128);
 
     auto& s = wave.registers.scalar;
-    if (clears_) s.fill(0);
+    if (clear) s.fill(0);
     std::ranges::copy(sgprs_, s.begin());
     std::fill(&s[sreg::m0], &s[sreg::first_spare], 0);
     s[workgroup_id_at_[0]] = id.x;

@@ -27,11 +27,13 @@ class Abi {
   /// Room for one workgroup, and for the work-item ids that its waves start with.
   struct Slot : machine::Workgroup {
     std::vector<u32> ids;
+    machine::Observer* observer = nullptr;
   };
   /// `number` tells the slots of a launch apart.
   std::unique_ptr<Slot> make_slot(u32 number) const;
-  /// Sets `slot` up to run the workgroup `number`.
-  void start(Slot& slot, u64 number) const;
+  /// Sets `slot` up to run the workgroup `number`. As on a card, registers and LDS hold what the last workgroup left,
+  /// unless they are to be cleared.
+  void start(Slot& slot, u64 number, bool clear) const;
 
  private:
   static constexpr u32 kInitialSgprs = 24;
@@ -51,7 +53,6 @@ class Abi {
   Dim3 items_, size_, grid_;
   u32 lds_bytes_ = 0, scratch_bytes_ = 0;
   u64 packet_address_ = 0;
-  bool clears_ = false;
 
   std::array<u32, kInitialSgprs> sgprs_{};
   u32 scratch_buffer_at_ = kAbsent, flat_scratch_at_ = kAbsent, info_at_ = kAbsent;

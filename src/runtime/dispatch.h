@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/registers.h"
+#include "machine/code.h"
 #include "machine/fault.h"
 #include "target/target.h"
 
@@ -43,6 +44,9 @@ struct Dispatch {
 
   /// Sees every instruction. The launch then runs in the interpreter, on the calling thread, in a repeatable order.
   machine::Observer* observer = nullptr;
+  /// If given, the observer sees only the workgroups whose numbers pass. The others run at full speed, in their turn.
+  std::function<bool(u64)> observes;
+  bool count_executions = false;  // for DispatchResult::executions
   /// For snippets: called when a wave's registers are set up, and with all of them true when it has ended.
   std::function<void(ir::Registers&)> on_wave_start;
   std::function<void(const ir::Registers&)> on_wave_end;
@@ -61,6 +65,7 @@ struct DispatchResult {
   double execute_seconds = 0;  // launch to completion, less that
   /// The mnemonics that ran whose results are within the manual's error, not bit-exact. Sorted.
   std::vector<std::string> approximate;
+  std::vector<machine::Executions> executions;  // by address, in a launch without a fault exactly
 };
 
 }  // namespace lanewise::runtime

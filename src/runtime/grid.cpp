@@ -148,6 +148,18 @@ std::optional<machine::FaultKind> Grid::attend(bool on_launching_thread, u64 new
 void Grid::retire(const machine::Core& core) {
   const std::lock_guard lock(mutex_);
   result_.wave_instructions += core.executed;
+  if (core.executions) {
+    std::vector<machine::Executions>& all = result_.executions;
+    for (machine::Executions& more : kernel.code.executions(core.executions)) {
+      const auto address = [](const machine::Executions& known) { return known.instruction.address; };
+      const auto place = std::ranges::lower_bound(all, address(more), {}, address);
+      if (place != all.end() && address(*place) == address(more)) {
+        place->count += more.count;
+      } else {
+        all.insert(place, std::move(more));
+      }
+    }
+  }
   for (u32 i = 0; i < core.approximations_met.size(); ++i) {
     if (core.approximations_met[i]) result_.approximate.push_back(kernel.code.approximation(i));
   }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "machine/pages.h"
+
 namespace lanewise::runtime {
 namespace {
 
@@ -29,14 +31,14 @@ constexpr u64 kCompilerStartCost = 300'000, kCompileCostAnInstruction = 6'000;
 Worker::Worker(Grid& grid, bool on_launching_thread)
     : grid_(grid),
       kernel_(grid.kernel),
-      observer_(grid.dispatch.observer),
       on_launching_thread_(on_launching_thread),
       core_(grid.device.memory(), grid.device.options().page_bounds) {
   const Options& options = grid.device.options();
   if (options.shuffle_seed) shuffle_.emplace(*options.shuffle_seed);
-  stepping_ = observer_ || (shuffle_ && options.engine != Engine::jit);
-  compiled_ = !stepping_ && (options.engine == Engine::jit || kernel_.tier == Kernel::Tier::compiled);
-  core_.repeatable = observer_ || shuffle_;
+  compiled_ = options.engine == Engine::jit || kernel_.tier == Kernel::Tier::compiled;
+  core_.repeatable = grid.dispatch.observer || shuffle_;
+  if (grid.dispatch.count_executions) executions_ = machine::map_pages(sizeof(u64) * machine::Code::kMaxCounters);
+  core_.executions = reinterpret_cast<u64*>(executions_.get());
   core_.clock_mhz = grid.device.gpu().clock_mhz;
   refill_budget();
 }
@@ -78,11 +80,14 @@ bool Worker::admit() {
   Slot& group = *resident_.emplace_back(std::move(spare_.back()));
   spare_.pop_back();
   ++admitted_;
-  grid_.abi.start(group, claimed_.next++);
+  const Dispatch& dispatch = grid_.dispatch;
+  const u64 number = claimed_.next++;
+  group.observer = !dispatch.observes || dispatch.observes(number) ? dispatch.observer : nullptr;
+  grid_.abi.start(group, number, group.observer || dispatch.on_wave_start);
   if (grid_.dispatch.on_wave_start) {
     for (Wave& wave : group.waves) grid_.dispatch.on_wave_start(wave.registers);
   }
-  if (observer_) observer_->on_workgroup_start(group);
+  if (group.observer) group.observer->on_workgroup_start(group);
   return true;
 }
 
@@ -113,6 +118,8 @@ bool Worker::is_ready(Wave& wave) {
 /// Runs a workgroup until it ends, which gives true, or until a wave has yielded.
 bool Worker::take_turn(Slot& group) {
   core_.port.switch_workgroup();
+  observer_ = group.observer;
+  stepping_ = observer_ || (shuffle_ && grid_.device.options().engine != Engine::jit);
   const std::size_t count = group.waves.size();
   for (yielded_ = false; group.running != 0;) {
     if (yielded_) return false;
@@ -137,10 +144,16 @@ bool Worker::take_turn(Slot& group) {
 }
 
 Stop Worker::run_wave(Wave& wave) {
+  if (stepping_) {
+    machine::Observer nobody;
+    Stop stop = machine::kLeft;
+    do {
+      stop = kernel_.interpreter.step(wave, core_, observer_ ? *observer_ : nobody);
+    } while (stop == machine::kLeft && !shuffle_);
+    return stop;
+  }
   if (compiled_) return kernel_.jit.entry(wave.pc, wave.mode(), grid_.compile_seconds).run(wave, core_);
-  if (!stepping_) return kernel_.interpreter.run(wave, core_);
-  machine::Observer nobody;
-  return kernel_.interpreter.step(wave, core_, observer_ ? *observer_ : nobody);
+  return kernel_.interpreter.run(wave, core_);
 }
 
 void Worker::refill_budget() {

@@ -41,11 +41,12 @@ class Worker {
 
   Grid& grid_;
   Kernel& kernel_;
-  machine::Observer* observer_;
+  machine::Observer* observer_ = nullptr;  // of the workgroup whose turn it is
   bool on_launching_thread_;
-  bool compiled_, stepping_;
+  bool compiled_, stepping_ = false;
   std::optional<std::mt19937_64> shuffle_;
   machine::Core core_;
+  std::shared_ptr<std::byte> executions_;
 
   Grid::Range claimed_;
   std::vector<std::unique_ptr<Slot>> resident_, spare_;

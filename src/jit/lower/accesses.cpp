@@ -59,7 +59,8 @@ void BlockEmitter::scalar_load(Id id) {
                                 scope_.window(window(id), offsetof(Window, address)));
   Value* size = scope_.window(window(id), offsetof(Window, size));
   Value* quick = ir_.CreatePtrAdd(scope_.window(window(id), offsetof(Window, host)), offset);
-  Value* inside = ir_.CreateICmpULE(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::uadd_sat, offset, ir_.getInt64(access.bytes)), size);
+  Value* inside =
+      ir_.CreateICmpULE(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::uadd_sat, offset, ir_.getInt64(access.bytes)), size);
 
   llvm::BasicBlock *start = ir_.GetInsertBlock(), *call = scope_.new_block(), *done = scope_.new_block();
   llvm::BasicBlock* missed = scope_.branch_rarely_elsewhere(inside, done);
@@ -102,7 +103,8 @@ BlockEmitter::Checked BlockEmitter::check_regular(const Plan::Group& group) {
   Value* span = ir_.getInt64(group.end - group.begin + (width_ - 1) * address.byte_stride());
 
   if (program_.access(node).has_wide_address()) {
-    if (address.stride != 0) ok = ir_.CreateAnd(ok, ir_.CreateICmpULE(low, ir_.getInt32(~0u - (width_ - 1) * address.stride)));
+    if (address.stride != 0)
+      ok = ir_.CreateAnd(ok, ir_.CreateICmpULE(low, ir_.getInt32(~0u - (width_ - 1) * address.stride)));
     Value* index = scope_.arithmetic.whole(Op::pack, std::array{low, high});
     Value* start = ir_.CreateAdd(ir_.CreateAdd(scalar_part(address), ir_.getInt64(group.begin)),
                                  ir_.CreateMul(index, ir_.getInt64(address.varying.scale)));
@@ -115,7 +117,8 @@ BlockEmitter::Checked BlockEmitter::check_regular(const Plan::Group& group) {
 
   const bool lds = space == Space::lds;
   Value* offset = ir_.CreateZExt(ir_.CreateAdd(low, ir_.getInt32(group.begin)), i64);
-  Value* size = wave_field(ir_.getInt32Ty(), lds ? offsetof(machine::Wave, lds_bytes) : offsetof(machine::Wave, scratch_bytes));
+  Value* size =
+      wave_field(ir_.getInt32Ty(), lds ? offsetof(machine::Wave, lds_bytes) : offsetof(machine::Wave, scratch_bytes));
   ok = ir_.CreateAnd(ok, ir_.CreateICmpULE(ir_.CreateAdd(offset, span), ir_.CreateZExt(size, i64)));
   Value* base = wave_field(ir_.getPtrTy(), lds ? offsetof(machine::Wave, lds) : offsetof(machine::Wave, scratch));
   if (lds) return {ok, ir_.CreatePtrAdd(base, offset)};
@@ -191,7 +194,8 @@ std::vector<Value*> BlockEmitter::quick_load(Id id, const Checked& checked) {
   const auto gather = [&](llvm::Type* type, u64 from) {
     Value* lanes = llvm::PoisonValue::get(vector_of(type, width_));
     u32 lane = 0;
-    for (Value* pointer : lane_pointers(checked, address, from)) lanes = ir_.CreateInsertElement(lanes, scope_.load(type, pointer), lane++);
+    for (Value* pointer : lane_pointers(checked, address, from))
+      lanes = ir_.CreateInsertElement(lanes, scope_.load(type, pointer), lane++);
     return lanes;
   };
 
@@ -210,15 +214,18 @@ std::vector<Value*> BlockEmitter::quick_load(Id id, const Checked& checked) {
     if (access.has_wide_address()) {
       for (u64 line = 0; line < width_ * access.bytes; line += 64)
         ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                            {scope_.at(checked.pointer, offset + line + kPrefetchBytes), ir_.getInt32(0), ir_.getInt32(3), ir_.getInt32(1)});
+                            {scope_.at(checked.pointer, offset + line + kPrefetchBytes), ir_.getInt32(0),
+                             ir_.getInt32(3), ir_.getInt32(1)});
     }
     Value* all = scope_.load(vector_of(element, width_ * count), scope_.at(checked.pointer, offset));
-    for (u32 i = 0; i < count; ++i) parts.push_back(count == 1 ? all : ir_.CreateShuffleVector(all, llvm::createStrideMask(i, count, width_)));
+    for (u32 i = 0; i < count; ++i)
+      parts.push_back(count == 1 ? all : ir_.CreateShuffleVector(all, llvm::createStrideMask(i, count, width_)));
   } else if (count == 4) {
     std::vector<Value*> lanes = lane_pointers(checked, address, offset);
     for (Value*& lane : lanes) lane = scope_.load(vector_of(element, count), lane);
     Value* all = llvm::concatenateVectors(ir_, lanes);
-    for (u32 i = 0; i < count; ++i) parts.push_back(ir_.CreateShuffleVector(all, llvm::createStrideMask(i, count, width_)));
+    for (u32 i = 0; i < count; ++i)
+      parts.push_back(ir_.CreateShuffleVector(all, llvm::createStrideMask(i, count, width_)));
   } else {
     for (u32 i = 0; i < count; ++i) parts.push_back(gather(element, offset + 4 * i));
   }
@@ -226,16 +233,19 @@ std::vector<Value*> BlockEmitter::quick_load(Id id, const Checked& checked) {
   return parts;
 }
 
-void BlockEmitter::quick_store(Id id, const Checked& checked, const std::vector<Value*>& data, Value* mask, Value* bits) {
+void BlockEmitter::quick_store(Id id, const Checked& checked, const std::vector<Value*>& data, Value* mask,
+                               Value* bits) {
   const ir::Access& access = program_.access(program_[id]);
   const Plan::Group& group = plan_.groups[plan_.steps[id].group];
   const Address& address = group.address;
   const u64 offset = access.offset - group.begin;
   std::vector<Value*> parts = data;
-  if (access.bytes < 4) parts[0] = ir_.CreateTrunc(parts[0], parts[0]->getType()->getWithNewType(memory_type(ir_, access.bytes)));
+  if (access.bytes < 4)
+    parts[0] = ir_.CreateTrunc(parts[0], parts[0]->getType()->getWithNewType(memory_type(ir_, access.bytes)));
   const auto scatter = [&](Value* lanes, u64 to) {
     u32 lane = 0;
-    for (Value* pointer : lane_pointers(checked, address, to)) scope_.store(ir_.CreateExtractElement(lanes, lane++), pointer);
+    for (Value* pointer : lane_pointers(checked, address, to))
+      scope_.store(ir_.CreateExtractElement(lanes, lane++), pointer);
   };
   // Only this thread can reach LDS and scratch, so the lanes outside the mask can be given what they held.
   const auto blend = [&](Value* value, Value* place) {
@@ -248,11 +258,13 @@ void BlockEmitter::quick_store(Id id, const Checked& checked, const std::vector<
       parts = {halves.low, halves.high};
     }
     for (u32 w = 0; w < parts.size(); ++w)
-      address.regular() ? blend(parts[w], scope_.at(checked.pointer, w * scope_.lanes * 4)) : scatter(parts[w], w * scope_.lanes * 4);
+      address.regular() ? blend(parts[w], scope_.at(checked.pointer, w * scope_.lanes * 4))
+                        : scatter(parts[w], w * scope_.lanes * 4);
   } else if (address.regular() && address.byte_stride() == 0) {
     Value* zeros = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, bits, ir_.getTrue());
     Value* last = ir_.CreateSub(llvm::ConstantInt::get(bits->getType(), width_ - 1), zeros);
-    for (u32 i = 0; i < parts.size(); ++i) scope_.store(ir_.CreateExtractElement(parts[i], last), scope_.at(checked.pointer, offset + 4 * i));
+    for (u32 i = 0; i < parts.size(); ++i)
+      scope_.store(ir_.CreateExtractElement(parts[i], last), scope_.at(checked.pointer, offset + 4 * i));
   } else if (parts.size() == 1 && address.regular() && address.byte_stride() == access.bytes) {
     Value* place = scope_.at(checked.pointer, offset);
     if (access.space == Space::lds) return blend(parts[0], place);
@@ -263,8 +275,10 @@ void BlockEmitter::quick_store(Id id, const Checked& checked, const std::vector<
     scatter(parts[0], offset);
   } else {
     const u32 count = parts.size();
-    Value* all = ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts), llvm::createInterleaveMask(width_, count));
-    if (address.regular() && address.byte_stride() == access.bytes) return scope_.store(all, scope_.at(checked.pointer, offset));
+    Value* all =
+        ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts), llvm::createInterleaveMask(width_, count));
+    if (address.regular() && address.byte_stride() == access.bytes)
+      return scope_.store(all, scope_.at(checked.pointer, offset));
     u32 lane = 0;
     for (Value* pointer : lane_pointers(checked, address, offset))
       scope_.store(ir_.CreateShuffleVector(all, llvm::createSequentialMask(count * lane++, count, 0)), pointer);
@@ -289,7 +303,8 @@ std::vector<Value*> BlockEmitter::slow_access(Id id, Slice index, const std::vec
   }
   for (u32 w = 0; w < words.size(); ++w) scope_.store(words[w], word(w));
   Value* first_lane = ir_.CreateShl(ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty()), 16);
-  scope_.call(kSliceHelper, true, site(id), ir_.CreateOr(ir_.CreateZExt(bits, ir_.getInt32Ty()), first_lane), window(group.first));
+  scope_.call(kSliceHelper, true, site(id), ir_.CreateOr(ir_.CreateZExt(bits, ir_.getInt32Ty()), first_lane),
+              window(group.first));
   if (!data.empty()) return {};
   for (u32 w = 0; w < access.words(); ++w) words.push_back(scope_.load(scope_.slice_type, word(w)));
   return access.bytes == 8 ? std::vector{scope_.arithmetic.join({words[0], words[1]})} : words;
@@ -312,10 +327,11 @@ void BlockEmitter::vector_access(Id id) {
 
   Value* ok = checked.ok;
   const bool uniform = address.regular() && address.byte_stride() == 0;
-  const bool blends = access.space == Space::scratch
-                          ? address.regular()
-                          : access.space == Space::lds && data.size() == 1 && address.regular() && address.byte_stride() == access.bytes;
-  if (stores && !blends) ok = ir_.CreateAnd(ok, uniform ? ir_.CreateIsNotNull(bits) : ir_.CreateIsNull(ir_.CreateNot(bits)));
+  const bool blends = access.space == Space::scratch ? address.regular()
+                                                     : access.space == Space::lds && data.size() == 1 &&
+                                                           address.regular() && address.byte_stride() == access.bytes;
+  if (stores && !blends)
+    ok = ir_.CreateAnd(ok, uniform ? ir_.CreateIsNotNull(bits) : ir_.CreateIsNull(ir_.CreateNot(bits)));
 
   llvm::BasicBlock *quick = scope_.new_block(), *done = scope_.new_block();
   llvm::BasicBlock* slow = scope_.branch_rarely_elsewhere(ok, quick);

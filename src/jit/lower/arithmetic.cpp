@@ -64,17 +64,19 @@ Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
                            : op == Op::fdiv ? "vdiv"
                            : op == Op::fma  ? "vfmadd231"
                                             : "vsqrt";
-  const std::string text = name + (element_bits(args[0]) == 64 ? "pd" : "ps") + (args.size() == 1 ? " $1,$0" : " $2,$1,$0");
+  const std::string text =
+      name + (element_bits(args[0]) == 64 ? "pd" : "ps") + (args.size() == 1 ? " $1,$0" : " $2,$1,$0");
   const char* constraints = args.size() == 1 ? "=v,v" : args.size() == 2 ? "=v,v,v" : "=v,v,v,0";
 
   llvm::SmallVector<Value*> results;
   for (u32 first = 0; first < lanes; first += native) {
     llvm::SmallVector<Value*> parts;
     for (Value* arg : args)
-      parts.push_back(lanes == native ? arg : ir_.CreateShuffleVector(arg, llvm::createSequentialMask(first, native, 0)));
+      parts.push_back(lanes == native ? arg
+                                      : ir_.CreateShuffleVector(arg, llvm::createSequentialMask(first, native, 0)));
     const llvm::SmallVector<llvm::Type*> types(args.size(), parts[0]->getType());
-    llvm::CallInst* call =
-        ir_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(types[0], types, false), text, constraints, false), parts);
+    llvm::CallInst* call = ir_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(types[0], types, false), text, constraints, false), parts);
     call->setDoesNotAccessMemory();
     call->setDoesNotThrow();
     call->addFnAttr(llvm::Attribute::WillReturn);
@@ -194,14 +196,18 @@ std::optional<Slice> Arithmetic::shift_halves(Op op, Slice value, Value* count) 
   if (n == 0) return value;
   if (n >= 32 && op == Op::shift_left) return Slice{zero, ir_.CreateShl(value.low, n - 32)};
   if (n >= 32) return Slice{right(value.high, n - 32), op == Op::shift_right ? zero : right(value.high, 31)};
-  const auto across = [&](u32 left) { return ir_.CreateOr(ir_.CreateShl(value.high, left), ir_.CreateLShr(value.low, 32 - left)); };
-  return op == Op::shift_left ? Slice{ir_.CreateShl(value.low, n), across(n)} : Slice{across(32 - n), right(value.high, n)};
+  const auto across = [&](u32 left) {
+    return ir_.CreateOr(ir_.CreateShl(value.high, left), ir_.CreateLShr(value.low, 32 - left));
+  };
+  return op == Op::shift_left ? Slice{ir_.CreateShl(value.low, n), across(n)}
+                              : Slice{across(32 - n), right(value.high, n)};
 }
 
 std::optional<Slice> Arithmetic::in_halves(Op op, std::span<const Slice> args) {
   const Slice a = args[0], b = args.back();
   const bool from_floats = std::ranges::any_of(args, [&](Slice arg) {
-    return arg.high && wide_.contains({arg.low, arg.high}) && !llvm::getSplatValue(arg.low) && !llvm::getSplatValue(arg.high);
+    return arg.high && wide_.contains({arg.low, arg.high}) && !llvm::getSplatValue(arg.low) &&
+           !llvm::getSplatValue(arg.high);
   });
   switch (op) {
     case Op::low: return Slice{a.low};
@@ -222,7 +228,8 @@ std::optional<Slice> Arithmetic::in_halves(Op op, std::span<const Slice> args) {
     case Op::shift_left:
     case Op::shift_right:
     case Op::shift_right_signed: return shift_halves(op, a, b.low);
-    case Op::equal: return Slice{as_mask(ir_.CreateAnd(ir_.CreateICmpEQ(a.low, b.low), ir_.CreateICmpEQ(a.high, b.high)))};
+    case Op::equal:
+      return Slice{as_mask(ir_.CreateAnd(ir_.CreateICmpEQ(a.low, b.low), ir_.CreateICmpEQ(a.high, b.high)))};
     case Op::less_unsigned:
     case Op::less_signed:
       return Slice{as_mask(ir_.CreateSelect(ir_.CreateICmpEQ(a.high, b.high), ir_.CreateICmpULT(a.low, b.low),
@@ -234,7 +241,8 @@ std::optional<Slice> Arithmetic::in_halves(Op op, std::span<const Slice> args) {
       return Slice{whole(op, std::array{a.low, b.low}), whole(op, std::array{a.high, b.high})};
     case Op::select:
       if (from_floats) return {};
-      return Slice{ir_.CreateSelect(is_true(a.low), args[1].low, b.low), ir_.CreateSelect(is_true(a.low), args[1].high, b.high)};
+      return Slice{ir_.CreateSelect(is_true(a.low), args[1].low, b.low),
+                   ir_.CreateSelect(is_true(a.low), args[1].high, b.high)};
     default: return {};
   }
 }

@@ -12,7 +12,8 @@ using ir::Type;
 using llvm::Value;
 using Role = Plan::Role;
 
-BlockEmitter::BlockEmitter(Scope& scope, const Region& region, const Block& block, Plan plan, llvm::BasicBlock* on_fault)
+BlockEmitter::BlockEmitter(Scope& scope, const Region& region, const Block& block, Plan plan,
+                           llvm::BasicBlock* on_fault)
     : scope_(scope),
       ir_(scope.ir),
       region_(region),
@@ -31,7 +32,8 @@ Value* BlockEmitter::emit() {
     if (!plan_.stages[stage].may_fault) continue;
     Value* faulted = scope_.load(ir_.getInt8Ty(), scope_.at(scope_.core, offsetof(machine::Core, port.faulted)));
     llvm::BasicBlock* fine = scope_.new_block();
-    ir_.CreateCondBr(ir_.CreateIsNull(faulted), fine, on_fault_, llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
+    ir_.CreateCondBr(ir_.CreateIsNull(faulted), fine, on_fault_,
+                     llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
     ir_.SetInsertPoint(fine);
   }
   return program_.exit.value == ir::kNone ? nullptr : scalars_[program_.exit.value];
@@ -104,7 +106,8 @@ Value* BlockEmitter::scalar_result(const ir::Node& node, Id id) {
     }
     case Op::read_lane: {
       Value* lane = ir_.CreateAnd(scalars_[node.args[1]], scope_.lanes - 1);
-      return scope_.load(ir_.getInt32Ty(), ir_.CreateGEP(ir_.getInt32Ty(), rows(node.args[0], plan_.steps[id].stage)[0], lane));
+      return scope_.load(ir_.getInt32Ty(),
+                         ir_.CreateGEP(ir_.getInt32Ty(), rows(node.args[0], plan_.steps[id].stage)[0], lane));
     }
     default: break;
   }
@@ -210,7 +213,8 @@ void BlockEmitter::write_vgpr(const ir::Node& node) {
   Value* value = slice(node.args[0]).low;
   Value* place = in_slice(scope_.vgpr(node.immediate));
   if (!node.loose && program_[node.args[1]].op != Op::constant)
-    value = ir_.CreateSelect(scope_.arithmetic.is_true(slice(node.args[1]).low), value, scope_.load(scope_.slice_type, place));
+    value = ir_.CreateSelect(scope_.arithmetic.is_true(slice(node.args[1]).low), value,
+                             scope_.load(scope_.slice_type, place));
   if (node.loose || program_[node.args[1]].op != Op::constant || program_[node.args[1]].immediate != 0)
     scope_.store(value, place);
 }
@@ -226,7 +230,8 @@ Value* BlockEmitter::bits_in_slice(Value* bits) {
 /// A mask in the slice at hand, as an integer.
 Value* BlockEmitter::slice_bits(Id mask) {
   const Plan::Step& step = plan_.steps[mask];
-  if (step.role == Role::looped && step.stage == loop_.stage) return bits_of(scope_.arithmetic.is_true(slice(mask).low));
+  if (step.role == Role::looped && step.stage == loop_.stage)
+    return bits_of(scope_.arithmetic.is_true(slice(mask).low));
   return bits_in_slice(mask_bits(mask));
 }
 
@@ -239,7 +244,8 @@ Value* BlockEmitter::lane_numbers(u64 step) {
 Value* BlockEmitter::expand(Value* bits) {
   Value* word = ir_.CreateTrunc(ir_.CreateLShr(bits, loop_.first_lane), ir_.getInt32Ty());
   Value* lane_bits = ir_.CreateShl(llvm::ConstantInt::get(scope_.slice_type, 1), lane_numbers(1));
-  return scope_.arithmetic.as_mask(ir_.CreateICmpEQ(ir_.CreateAnd(ir_.CreateVectorSplat(width_, word), lane_bits), lane_bits));
+  return scope_.arithmetic.as_mask(
+      ir_.CreateICmpEQ(ir_.CreateAnd(ir_.CreateVectorSplat(width_, word), lane_bits), lane_bits));
 }
 
 Slice BlockEmitter::splat(Id id) {
@@ -271,7 +277,8 @@ Slice BlockEmitter::compute(Id id) {
     case Op::read_vgpr_all:
       return {read(Plan::time_of_loop(loop_.stage) <= step.overwritten ? scope_.vgpr(node.immediate) : rows_[id][0])};
     case Op::lane_id:
-      return {ir_.CreateAdd(ir_.CreateVectorSplat(width_, ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty())), lane_numbers(1))};
+      return {ir_.CreateAdd(ir_.CreateVectorSplat(width_, ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty())),
+                            lane_numbers(1))};
     case Op::word: return {loop_.loaded.at(node.args[0])[node.immediate]};
     default: break;
   }

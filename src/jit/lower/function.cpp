@@ -58,7 +58,8 @@ class FunctionEmitter {
     ir_.SetInsertPoint(return_ = scope_.new_block());
     next_offset_ = ir_.CreatePHI(ir_.getInt64Ty(), 8);
     stop_ = ir_.CreatePHI(ir_.getInt32Ty(), 8);
-    scope_.store(ir_.CreateAdd(scope_.code_address(0), next_offset_), scope_.at(scope_.wave, offsetof(machine::Wave, pc)));
+    scope_.store(ir_.CreateAdd(scope_.code_address(0), next_offset_),
+                 scope_.at(scope_.wave, offsetof(machine::Wave, pc)));
     scope_.store(executed(), in_core(offsetof(Core, executed)));
     ir_.CreateRet(stop_);
   }
@@ -80,6 +81,10 @@ class FunctionEmitter {
     ir_.CreateStore(ir_.CreateAdd(executed(), ir_.getInt64(block.instructions.size())), executed_);
     if (machine::may_poll(block.program))
       scope_.store(ir_.CreateSub(limit(), ir_.getInt64(Core::kPollCost)), in_core(offsetof(Core, limit)));
+    if (block.counter != kOutside) {
+      Value* counter = scope_.at(scope_.load(ir_.getPtrTy(), in_core(offsetof(Core, executions))), 8 * block.counter);
+      scope_.store(ir_.CreateAdd(scope_.load(ir_.getInt64Ty(), counter), ir_.getInt64(1)), counter);
+    }
     std::set<u8> met;
     for (const machine::Translation* translation : block.instructions) {
       if (translation->program.approximate) met.insert(translation->approximation);
@@ -87,7 +92,9 @@ class FunctionEmitter {
     for (const u8 index : met) scope_.store(ir_.getInt8(1), in_core(offsetof(Core, approximations_met) + index));
   }
 
-  llvm::BasicBlock* way_to(u32 number, u64 pc) { return number == kOutside ? leaving_block(pc, machine::kLeft) : starts_[number]; }
+  llvm::BasicBlock* way_to(u32 number, u64 pc) {
+    return number == kOutside ? leaving_block(pc, machine::kLeft) : starts_[number];
+  }
 
   /// Every loop has a backward edge, and there a wave that has used its budget yields.
   llvm::BasicBlock* way_to_target(const Block& block, u64 pc) {
@@ -103,10 +110,13 @@ class FunctionEmitter {
     const ir::Exit& exit = block.program.exit;
     switch (exit.kind) {
       case Stop::next: ir_.CreateBr(way_to(block.next, block.end())); return;
-      case Stop::branch: ir_.CreateCondBr(value, way_to_target(block, exit.target), way_to(block.next, block.end())); return;
+      case Stop::branch:
+        ir_.CreateCondBr(value, way_to_target(block, exit.target), way_to(block.next, block.end()));
+        return;
       case Stop::jump:
       case Stop::call:
-        if (block.taken == kOutside) return leave(ir_.CreateSub(ir_.CreateAnd(value, ~u64{3}), scope_.code_address(0)), machine::kLeft);
+        if (block.taken == kOutside)
+          return leave(ir_.CreateSub(ir_.CreateAnd(value, ~u64{3}), scope_.code_address(0)), machine::kLeft);
         ir_.CreateBr(way_to_target(block, region_.blocks[block.taken].pc));
         return;
       case Stop::end:

@@ -50,7 +50,8 @@ Value* Scope::temporary_row(u32 number) {
 
 Value* Scope::window(u32 index, u64 field) {
   Value* place = at(core, offsetof(machine::Core, port.windows) + index * sizeof(machine::Window) + field);
-  return load(field == offsetof(machine::Window, host) ? static_cast<llvm::Type*>(ir.getPtrTy()) : ir.getInt64Ty(), place);
+  return load(field == offsetof(machine::Window, host) ? static_cast<llvm::Type*>(ir.getPtrTy()) : ir.getInt64Ty(),
+              place);
 }
 
 llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {

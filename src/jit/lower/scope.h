@@ -17,8 +17,12 @@ class Scope {
   /// Branches to the block that it returns if `condition` is false, which is rare, and to `likely` if not.
   llvm::BasicBlock* branch_rarely_elsewhere(llvm::Value* condition, llvm::BasicBlock* likely);
 
-  llvm::Value* at(llvm::Value* base, u64 offset) { return offset == 0 ? base : ir.CreatePtrAdd(base, ir.getInt64(offset)); }
-  llvm::Value* load(llvm::Type* type, llvm::Value* pointer) { return ir.CreateAlignedLoad(type, pointer, llvm::Align(1)); }
+  llvm::Value* at(llvm::Value* base, u64 offset) {
+    return offset == 0 ? base : ir.CreatePtrAdd(base, ir.getInt64(offset));
+  }
+  llvm::Value* load(llvm::Type* type, llvm::Value* pointer) {
+    return ir.CreateAlignedLoad(type, pointer, llvm::Align(1));
+  }
   void store(llvm::Value* value, llvm::Value* pointer) { ir.CreateAlignedStore(value, pointer, llvm::Align(1)); }
   llvm::Value* variable(llvm::Type* type);
 
