@@ -80,6 +80,12 @@ bool crashes_llvm(const target::Target& target, const Words& words) {
          (!target.is_rdna() && is_long_with_literal(words));
 }
 
+bool is_long_cmpx(const target::Target& target, u32 word) {
+  constexpr u32 kVop3 = 0x35, kComparisons = 0x100;
+  const u32 opcode = bit_field(word, 16, 10), writes_exec = target.major() == 10 ? 0x10 : 0x80;
+  return target.is_rdna() && word >> 26 == kVop3 && opcode < kComparisons && (opcode & writes_exec) != 0;
+}
+
 std::string_view without_suffix(std::string_view mnemonic) {
   for (const std::string_view suffix : {"_dpp", "_sdwa", "_e32", "_e64"})
     if (mnemonic.ends_with(suffix)) mnemonic.remove_suffix(suffix.size());
@@ -125,8 +131,10 @@ class Decoder::Disassembler {
         features_(lanes == 64 ? "+wavefrontsize64" : "+wavefrontsize32"),
         usual_(target.name, features_) {}
 
-  Disassembly run(const Words& words) {
+  Disassembly run(Words words) {
     if (crashes_llvm(target_, words)) return {};
+    // The hardware ignores this destination. LLVM 15 left it zero, and LLVM 22 insists on EXEC_LO.
+    if (is_long_cmpx(target_, words[0])) words[0] = (words[0] & ~0xffU) | 0x7e;
     Disassembly result = usual_.run(words);
     if (result.size != 0 || target_.major() < 12) return result;
     // Unless asked, LLVM does not decode RDNA 4's instructions on the halves of registers.
