@@ -52,6 +52,7 @@ add_subdirectory(src/machine)
 add_subdirectory(src/interpreter)
 add_subdirectory(src/jit)
 add_subdirectory(src/runtime)
+add_subdirectory(src/launch)
 
 if(LANEWISE_TESTS)
   enable_testing()

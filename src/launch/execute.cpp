@@ -1,0 +1,106 @@
+#include "launch/execute.h"
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lanewise::launch {
+namespace {
+
+report::Finding finding_of(const Launch& launch, const machine::Fault& fault) {
+  using enum machine::FaultKind;
+  report::Finding finding = launch.finding(name(fault.kind), fault.message, fault.place);
+  if (fault.kind == out_of_bounds || fault.kind == misaligned || fault.kind == use_after_free) {
+    finding.details["address"] = report::hex(fault.address);
+  }
+  for (const machine::Place& place : fault.related) {
+    finding.related.push_back(launch.locate(place));
+    finding.related.back().message = "another wave is here";
+  }
+  return finding;
+}
+
+}  // namespace
+
+std::string Launch::kernel_name() const {
+  if (snippet) return "snippet";
+  return kernel ? kernel->plain_name : fmt::format("the kernel at {:#x}", dispatch.packet.kernel_object);
+}
+
+Dim3 Launch::grid() const {
+  const auto groups = [&](int d) -> u32 {
+    return divide_up(dispatch.packet.grid_size[d], std::max<u16>(dispatch.packet.workgroup_size[d], 1));
+  };
+  return {groups(0), groups(1), groups(2)};
+}
+
+Dim3 Launch::block() const {
+  const u16* size = dispatch.packet.workgroup_size;
+  return {size[0], size[1], size[2]};
+}
+
+report::Location Launch::locate(const machine::Place& place) const {
+  report::Location location{.pc = place.pc,
+                            .instruction = place.instruction,
+                            .workgroup = place.workgroup,
+                            .wave = place.wave,
+                            .lanes = place.lanes};
+  if (!module || !module->holds(place.pc)) return location;
+  const u64 pc = place.pc - module->base;
+  location.pc = pc;
+  location.source = module->code->source_line(pc);
+  const object::Symbol* function = module->code->symbol_at(pc);
+  if (function && (!kernel || function->address != kernel->entry)) location.function = object::demangle(function->name);
+  return location;
+}
+
+report::Finding Launch::finding(std::string_view kind, std::string message, const machine::Place& place) const {
+  return {.kind = std::string(kind),
+          .message = std::move(message),
+          .launch = id,
+          .kernel = kernel_name(),
+          .location = locate(place)};
+}
+
+runtime::DispatchResult execute(Launch& launch, Tool* tool, report::Report& report) {
+  Tool plain;
+  if (!tool) tool = &plain;
+  tool->begin(launch);
+  runtime::DispatchResult result = tool->run(launch);
+  report::Launch& entry = report.add({.id = launch.id,
+                                      .kernel = launch.kernel_name(),
+                                      .grid = launch.grid(),
+                                      .block = launch.block(),
+                                      .wave_instructions = result.wave_instructions,
+                                      .compile_seconds = result.compile_seconds,
+                                      .execute_seconds = result.execute_seconds,
+                                      .approximate = result.approximate});
+  if (launch.kernel && !launch.snippet && launch.kernel->name != entry.kernel)
+    entry.details["symbol"] = launch.kernel->name;
+  if (result.fault) report.findings.push_back(finding_of(launch, *result.fault));
+  tool->end(launch, result, entry, report);
+  return result;
+}
+
+runtime::Options device_options(const Settings& settings) {
+  constexpr u32 kMaxThreads = 4096;
+  if (settings.real("--timeout") == 0) throw InputError("--timeout takes a number of seconds above zero");
+  return {
+      .engine = static_cast<runtime::Engine>(settings.choice("--engine", {"auto", "jit", "interpreter"}).value_or(0)),
+      .threads = static_cast<u32>(settings.number("--threads", 1, kMaxThreads).value_or(0)),
+      .host_cpu = settings.text("--host-cpu").value_or(""),
+      .disk_cache = !settings.has("--no-cache"),
+      .memory_bytes = settings.bytes("--memory"),
+      .page_bounds = settings.choice("--bounds", {"exact", "page"}) == 1,
+      .timeout_seconds = settings.real("--timeout"),
+      .shuffle_seed = settings.number("--shuffle")};
+}
+
+std::optional<std::string> gpu_name(const Settings& settings) {
+  if (settings.has("--gpu")) return settings.text("--gpu");
+  const char* name = std::getenv("LANEWISE_GPU");
+  return name && *name ? std::optional<std::string>(name) : std::nullopt;
+}
+
+}  // namespace lanewise::launch

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/settings.h"
+#include "launch/module.h"
+#include "report/report.h"
+#include "runtime/device.h"
+
+namespace lanewise::launch {
+
+struct AddressRange {
+  u64 address = 0, size = 0;
+};
+
+/// A launch that is ready to run, and what is known about it. It looks the same from a file as from a program.
+struct Launch {
+  runtime::Device& device;
+  runtime::Dispatch dispatch;
+  u64 id = 0;
+  /// Null for code that came without a code object.
+  const Module* module = nullptr;
+  const object::Kernel* kernel = nullptr;
+  /// Bare instructions: all registers start with a value, and the last instruction is an s_endpgm that was implied.
+  bool snippet = false;
+  /// Memory that has never been given a value, such as `empty:` buffers.
+  std::span<const AddressRange> uninitialised;
+
+  std::string kernel_name() const;
+  /// In workgroups, partial ones included.
+  Dim3 grid() const;
+  Dim3 block() const;
+
+  /// Turns a device address into the code object's, with its function and its source line.
+  report::Location locate(const machine::Place& place) const;
+  /// An error of this launch.
+  report::Finding finding(std::string_view kind, std::string message, const machine::Place& place) const;
+};
+
+/// What a command such as `check` or `profile` adds to running: it watches each selected launch, and reports on it.
+/// A tool sees one launch at a time.
+class Tool {
+ public:
+  virtual ~Tool() = default;
+
+  /// Sets `launch.dispatch.observer`, or changes the dispatch in any other way.
+  virtual void begin(Launch& /*launch*/) {}
+  /// Runs the launch. A tool may run it another way, or more than once.
+  virtual runtime::DispatchResult run(Launch& launch) { return launch.device.dispatch(launch.dispatch); }
+  /// Also after a fault, which is in `report` by now. `entry` is the launch's own part of it.
+  virtual void end(const Launch& /*launch*/, const runtime::DispatchResult& /*result*/, report::Launch& /*entry*/,
+                   report::Report& /*report*/) {}
+};
+
+/// Runs a launch, under `tool` unless that is null, and adds it and its fault, if any, to `report`.
+runtime::DispatchResult execute(Launch& launch, Tool* tool, report::Report& report);
+
+/// From --engine, --threads, --host-cpu, --no-cache, --memory, --bounds, --timeout and --shuffle.
+runtime::Options device_options(const Settings& settings);
+/// From --gpu, else LANEWISE_GPU.
+std::optional<std::string> gpu_name(const Settings& settings);
+inline constexpr std::string_view kDefaultGpu = "gfx1100";
+
+}  // namespace lanewise::launch

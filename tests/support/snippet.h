@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/snippet.h"
+#include "runtime/device.h"
+
+namespace lanewise::test {
+
+/// One target for each of the twelve instruction sets, oldest first.
+inline constexpr const char* kTargets[] = {"gfx803", "gfx900",  "gfx906",  "gfx908",  "gfx90a",  "gfx942",
+                                           "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"};
+
+/// What a snippet left. After a fault there are no registers, and asking for one throws.
+struct Outcome : runtime::DispatchResult {
+  std::optional<launch::WaveState> state;
+  std::vector<std::string> buffers;  // in the order of the calls to Snippet::buffer
+  u64 code_address = 0;              // of the first instruction
+
+  /// `number` may also be one of ir::sreg.
+  u32 s(u32 number) const { return registers().scalar.at(number); }
+  u64 s64(u32 first) const { return registers().pair(first); }
+  u32 v(u32 number, u32 lane = 0) const { return registers().row(number)[lane]; }
+  u64 v64(u32 first, u32 lane = 0) const { return v(first, lane) | u64{v(first + 1, lane)} << 32; }
+  u32 a(u32 number, u32 lane = 0) const { return v(launch::kFirstAgprRow + number, lane); }
+  std::vector<u32> lanes(u32 vgpr) const { return {registers().row(vgpr).begin(), registers().row(vgpr).end()}; }
+  u64 vcc() const { return s64(ir::sreg::vcc) & low_bits(registers().lanes); }
+  u64 exec() const { return s64(ir::sreg::exec) & low_bits(registers().lanes); }
+  bool scc() const { return s(ir::sreg::scc) != 0; }
+  const launch::WaveState& registers() const;
+
+  template <class T = u32>
+  std::vector<T> buffer(std::size_t index = 0) const {
+    std::vector<T> items(buffers.at(index).size() / sizeof(T));
+    std::memcpy(items.data(), buffers[index].data(), items.size() * sizeof(T));
+    return items;
+  }
+};
+
+/// Runs bare instructions as one wave, in this process. Registers start at zero; denormals are kept and IEEE mode is
+/// on, unless "mode" is set. Text that does not assemble throws InputError.
+///
+///     const Outcome out = Snippet("gfx1100").set("s0", 5).set_lanes("v0", {1, 2}).run("v_add_nc_u32 v1, s0, v0");
+///     EXPECT_EQ(out.v(1, 1), 7);
+class Snippet {
+ public:
+  /// Zero lanes means the target's usual wave size.
+  explicit Snippet(std::string_view target, u32 lanes = 0);
+
+  const target::Target& target() const { return *gpu_.target; }
+  u32 lanes() const { return lanes_; }
+
+  /// `name` is as for --set: "s[0:1]", "v2" (every lane), "a0", "exec", "vcc", "scc", "m0", "mode", "tba".
+  Snippet& set(std::string_view name, u64 value);
+  /// Lanes beyond `values` are left alone.
+  Snippet& set_lanes(std::string_view name, std::vector<u64> values);
+  Snippet& set_each(std::string_view name, const std::function<u64(u32 lane)>& value);
+  /// Any other change. Changes apply in the order in which they were given.
+  Snippet& prepare(std::function<void(ir::Registers&)> change);
+  /// A buffer with this content, whose address goes in a pair of scalar or vector registers.
+  template <class T = u32>
+  Snippet& buffer(std::string_view name, const std::vector<T>& content) {
+    return add_buffer(name, std::string(as_text(std::as_bytes(std::span(content)))));
+  }
+  Snippet& observe(machine::Observer& observer);
+
+  /// In the interpreter unless told otherwise, since the JIT takes some milliseconds each time.
+  Outcome run(std::string_view code, runtime::Engine engine = runtime::Engine::interpreter) const;
+  /// On both engines. The test fails where they differ in any register, buffer, fault or count.
+  Outcome run_both(std::string_view code) const;
+
+  runtime::Options options{.threads = 1, .disk_cache = false, .timeout_seconds = 20};
+
+ private:
+  /// It is also given the buffers' addresses.
+  using Change = std::function<void(ir::Registers&, std::span<const u64>)>;
+
+  Snippet& add_buffer(std::string_view name, std::string content);
+
+  target::Gpu gpu_;
+  u32 lanes_;
+  std::vector<Change> changes_;
+  std::vector<std::string> buffers_;
+  machine::Observer* observer_ = nullptr;
+};
+
+}  // namespace lanewise::test
