@@ -165,7 +165,7 @@ class Writer {
 };
 
 void expect_same(const test::Outcome& actual, const test::Outcome& expected) {
-  ASSERT_FALSE(actual.fault) << actual.fault->message;
+  ASSERT_FALSE(actual.fault) << actual.fault->message << ": " << actual.fault->place.instruction;
   EXPECT_EQ(actual.wave_instructions, expected.wave_instructions);
   for (u32 i = 1; i < 3; ++i) EXPECT_EQ(actual.lanes(i), expected.lanes(i)) << "v" << i;
   for (u32 i = 4; i < 7; ++i) EXPECT_EQ(actual.s(i), expected.s(i)) << "s" << i;

@@ -1,6 +1,6 @@
 #include "jit/lower/scope.h"
 
-#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -67,6 +67,9 @@ llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
 
   made->setCallingConv(llvm::CallingConv::PreserveAll);
   Ir body(llvm::BasicBlock::Create(ir.getContext(), "", made));
+  // Left to itself, LLVM would clear the upper halves of the vector registers just after restoring them.
+  made->addFnAttr("target-features", host.features + ",-vzeroupper");
+  if (host.has_avx2) body.CreateIntrinsic(llvm::Intrinsic::x86_avx_vzeroupper, {});
   body.CreateCall(helper(name, false), {made->getArg(0), made->getArg(1), made->getArg(2), made->getArg(3)});
   body.CreateRetVoid();
   return made;
