@@ -82,7 +82,8 @@ Routine Interpreter::prepare_routine(u64 pc, u32 mode, bool observable) {
     programs.push_back(&instructions.back()->program);
     pcs.push_back(instructions.back()->instruction.next());
   } while (!observable && programs.back()->exit.kind == Stop::next && programs.size() < kMaxBlockInstructions);
-  Routine routine = prepare(observable ? *programs[0] : ir::fuse(programs, ir::Live::everything()), std::move(pcs), observable);
+  Routine routine =
+      prepare(observable ? *programs[0] : ir::fuse(programs, ir::Live::everything()), std::move(pcs), observable);
   for (const machine::Translation* translation : instructions) {
     if (translation->program.approximate) routine.approximations.push_back(translation->approximation);
   }
@@ -93,7 +94,8 @@ Routine Interpreter::prepare_routine(u64 pc, u32 mode, bool observable) {
 
 Stop Interpreter::run(Wave& wave, Core& core) {
   for (;;) {
-    const Routine& routine = blocks_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), false); });
+    const Routine& routine =
+        blocks_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), false); });
     const Frame frame = enter(routine, wave, core);
     for (const MicroOp& op : routine.ops) {
       op.handler(op, frame);
@@ -105,7 +107,8 @@ Stop Interpreter::run(Wave& wave, Core& core) {
 }
 
 Stop Interpreter::step(Wave& wave, Core& core, machine::Observer& observer) {
-  const Routine& routine = instructions_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), true); });
+  const Routine& routine =
+      instructions_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), true); });
   const machine::Translation& translation = *routine.first;
   const Frame frame = enter(routine, wave, core);
   const ObservedStep step(frame, translation);

@@ -8,6 +8,7 @@
 
 #include "ir/primitives.h"
 #include "machine/atomics.h"
+#include "machine/moves.h"
 
 namespace lanewise::machine {
 namespace {
@@ -16,20 +17,28 @@ using ir::Space;
 
 bool in_aperture(u64 address, u64 aperture) { return address >> 32 == aperture >> 32; }
 
-template <u32 bytes>
-struct Size {};
+u64 address_of(const Transfer& transfer, u32 i) {
+  const ir::Access& access = *transfer.access;
+  return access.has_wide_address() ? ir::join(transfer.low[i], transfer.high[i]) + access.offset
+                                   : static_cast<u32>(transfer.low[i] + access.offset);
+}
 
-/// Calls `use` with the size of an access as a constant, so that its copies compile to plain moves.
-template <class Use>
-void with_size(u32 bytes, Use use) {
-  switch (bytes) {
-    case 1: return use(Size<1>{});
-    case 2: return use(Size<2>{});
-    case 4: return use(Size<4>{});
-    case 8: return use(Size<8>{});
-    case 12: return use(Size<12>{});
-    default: return use(Size<16>{});
+/// Whether eight lanes' bytes all lie in the window, and at which offsets.
+[[gnu::always_inline]] inline bool all_inside(const Transfer& transfer, u32 first, const Window& window,
+                                              Octet& offsets) {
+  const ir::Access& access = *transfer.access;
+  if (window.size < access.bytes) return false;
+  const u64 start = window.address - access.offset;
+  Octet low, high;
+  std::memcpy(&low, transfer.low + first, sizeof low);
+  offsets = low - static_cast<u32>(start);
+  auto wrong = offsets > static_cast<u32>(window.size - access.bytes);
+  if (access.has_wide_address()) {
+    std::memcpy(&high, transfer.high + first, sizeof high);
+    wrong |= high + __builtin_convertvector(low < static_cast<u32>(start), Octet) !=
+             static_cast<u32>(start >> 32);  // true is -1: the borrow
   }
+  return __builtin_reduce_or(wrong) == 0;
 }
 
 std::byte* scratch_byte(const Wave& wave, u32 lane, u32 offset) {
@@ -93,7 +102,7 @@ void Port::note(const Stray& stray) {
   }
 }
 
-/// Calls `move(index, pointer)` for each lane. A lane's bytes that are not in one place (in scratch, or partly beyond
+/// Hands `move` each lane's bytes: see moves.h. A lane's bytes that are not in one place (in scratch, or partly beyond
 /// the LDS, or nowhere) are moved through a copy.
 template <class Move>
 void Port::for_each_lane(const Wave& wave, const Transfer& transfer, bool writes, Move move) {
@@ -132,72 +141,63 @@ void Port::for_each_lane(const Wave& wave, const Transfer& transfer, bool writes
     move(i, copy);
   };
 
-  const u32* const low = transfer.low;
-  const u32* const high = wide ? transfer.high : low;
-  const u64 wrap = low_bits(wide ? 64 : 32);
-  Window seen = window;
-  for (LaneMask rest = transfer.mask; rest != 0; rest &= rest - 1) {
-    const u32 i = std::countr_zero(rest);
-    const u64 address = (ir::join(low[i], high[i]) + access.offset) & wrap, offset = address - seen.address;
-    if (offset < seen.size && offset + bytes <= seen.size) [[likely]] {
-      move(i, seen.host + offset);
-    } else {
-      missed(i, address);
-      seen = window;
+  for (u32 first = 0; first < ir::kMaxLanes && transfer.mask >> first != 0; first += kOctet) {
+    const u32 mask = transfer.mask >> first & low_bits(kOctet);
+    if (mask == 0) continue;
+    Octet offsets;
+    if (mask == low_bits(kOctet) && all_inside(transfer, first, window, offsets)) {
+      move(first, window.host, offsets);
+      continue;
+    }
+    for (u32 rest = mask; rest != 0; rest &= rest - 1) {
+      const u32 i = first + std::countr_zero(rest);
+      const u64 address = address_of(transfer, i), offset = address - window.address;
+      offset < window.size&& offset + bytes <= window.size ? move(i, window.host + offset) : missed(i, address);
     }
   }
 }
 
 void Port::load(const Wave& wave, const Transfer& transfer) {
-  with_size(transfer.access->bytes, [&]<u32 bytes>(Size<bytes>) {
-    for_each_lane(wave, transfer, false, [result = transfer.result](u32 i, const std::byte* from) {
-      u32 words[(bytes + 3) / 4] = {};
-      std::memcpy(words, from, bytes);
-      for (u32 w = 0; w < std::size(words); ++w) result[w][i] = words[w];
-    });
-  });
+  with_size(transfer.access->bytes,
+            [&]<u32 bytes>(Size<bytes>) { for_each_lane(wave, transfer, false, Load<bytes>{transfer.result}); });
 }
 
 void Port::store(const Wave& wave, const Transfer& transfer) {
-  with_size(transfer.access->bytes, [&]<u32 bytes>(Size<bytes>) {
-    for_each_lane(wave, transfer, true, [data = transfer.data](u32 i, std::byte* to) {
-      u32 words[(bytes + 3) / 4];
-      for (u32 w = 0; w < std::size(words); ++w) words[w] = data[w][i];
-      std::memcpy(to, words, bytes);
-    });
-  });
+  with_size(transfer.access->bytes,
+            [&]<u32 bytes>(Size<bytes>) { for_each_lane(wave, transfer, true, Store<bytes>{transfer.data}); });
 }
 
-void Port::atomic(const Wave& wave, const Transfer& transfer) {
+/// Takes the lanes that are not aligned out of the mask.
+void Port::check_alignment(Transfer& transfer) {
   const ir::Access& access = *transfer.access;
-  Transfer aligned = transfer;
+  u32 bits = access.offset;
+  for (u32 i = 0, count = std::bit_width(transfer.mask); i < count; ++i) bits |= transfer.low[i];
+  if (bits % access.bytes == 0) return;
   for (LaneMask rest = transfer.mask; rest != 0; rest &= rest - 1) {
     const u32 i = std::countr_zero(rest);
-    if (((transfer.low[i] + access.offset) & (access.bytes - 1)) == 0) [[likely]]
-      continue;
-    const bool wide = access.has_wide_address();
-    note({FaultKind::misaligned, transfer.pc, ir::join(transfer.low[i], wide ? transfer.high[i] : 0) + access.offset,
-          LaneMask{1} << (transfer.first_lane + i), access, true});
-    aligned.mask &= ~(LaneMask{1} << i);
+    if (address_of(transfer, i) % access.bytes == 0) continue;
+    note({FaultKind::misaligned, transfer.pc, address_of(transfer, i), LaneMask{1} << (transfer.first_lane + i), access,
+          true});
+    transfer.mask &= ~(LaneMask{1} << i);
   }
+}
 
-  const auto run = [&]<class T>(T, auto update) {
-    for_each_lane(wave, aligned, true, [=, data = transfer.data, result = transfer.result](u32 i, std::byte* place) {
-      const auto operand = [&](u32 w) -> T {
-        return sizeof(T) == 4 ? data[w][i] : ir::join(data[w][i], data[w + 1][i]);
-      };
-      const u64 old = update(*reinterpret_cast<T*>(place), operand(0), operand(2));
-      result[0][i] = old;
-      if constexpr (sizeof(T) == 8) result[1][i] = old >> 32;
-    });
+void Port::atomic(const Wave& wave, Transfer transfer) {
+  const ir::Access& access = *transfer.access;
+  check_alignment(transfer);
+  const auto run = [&]<class T, class F>(T, F update) {
+    for_each_lane(wave, transfer, true, Update<T, F>{transfer.data, transfer.result, update});
   };
   const auto shared = [&]<class T>(T& place, T data, T other) { return update_shared(access, place, data, other); };
+  if (access.space != Space::lds) return access.bytes == 4 ? run(u32{}, shared) : run(u64{}, shared);
+
   // A workgroup stays on one host thread, so its LDS needs no locked instructions.
   const auto local = [&]<class T>(T& place, T data, T other) {
     return std::exchange(place, updated(access, access.atomic, place, data, other));
   };
-  if (access.space == Space::lds) return access.bytes == 4 ? run(u32{}, local) : run(u64{}, local);
-  return access.bytes == 4 ? run(u32{}, shared) : run(u64{}, shared);
+  if (access.bytes == 8) return run(u64{}, local);
+  if (access.atomic != ir::Atomic::add) return run(u32{}, local);
+  run(u32{}, [](u32& place, u32 data, u32 /*other*/) { return std::exchange(place, place + data); });
 }
 
 void Port::load_scalar(const Wave& wave, const ir::Access& access, u64 pc, u32 index, u64 address, u32* words) {

@@ -48,7 +48,7 @@ class Port {
 
   void load(const Wave& wave, const Transfer& transfer);
   void store(const Wave& wave, const Transfer& transfer);
-  void atomic(const Wave& wave, const Transfer& transfer);
+  void atomic(const Wave& wave, Transfer transfer);
   void load_scalar(const Wave& wave, const ir::Access& access, u64 pc, u32 window, u64 address, u32* words);
 
   /// Drops what was looked up, if allocations have gone since.
@@ -80,6 +80,7 @@ class Port {
   std::byte* resolve(const Wave& wave, const ir::Access& access, Window& window, u64 address, bool writes);
   const Allocation* hold(u64 address);
   u64 reach(const Allocation& allocation) const;
+  void check_alignment(Transfer& transfer);
   void note(const Stray& stray);
   void forget();
 

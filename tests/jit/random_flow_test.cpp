@@ -1,6 +1,6 @@
-// The optimiser's choices (fusing, dead lanes, stages, skipped slices, guessed strides) must never show. Random programs
-// that mix divergence, aliasing accesses and cross-lane moves run one instruction at a time, which uses none of them,
-// and then in every other way.
+// The optimiser's choices (fusing, dead lanes, stages, skipped slices, guessed strides) must never show. Random
+// programs that mix divergence, aliasing accesses and cross-lane moves run one instruction at a time, which uses none
+// of them, and then in every other way.
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -59,7 +59,11 @@ class Writer {
   void statements(u32 depth, u32 count) {
     while (count-- > 0) {
       const u32 kind = below(depth < 3 ? 14 : 11);
-      kind < 5 ? arithmetic() : kind < 9 ? memory() : kind < 11 ? across_lanes() : kind < 13 ? branch(depth) : loop(depth);
+      kind < 5    ? arithmetic()
+      : kind < 9  ? memory()
+      : kind < 11 ? across_lanes()
+      : kind < 13 ? branch(depth)
+                  : loop(depth);
     }
   }
 
@@ -72,7 +76,8 @@ class Writer {
       case 4: return line("v_fma_f32 {}, -{}, {}, {}", v(), v(), source(), v());
       case 5: return line("v_swap_b32 {}, {}", v(), v());
       case 6: return line("v_mov_b32 {}, {}", v(), source());
-      default: return line("v_{} {}, {}, {}", one_of({"add_nc_u32", "xor_b32", "mul_lo_u32", "sub_f32"}), v(), source(), v());
+      default:
+        return line("v_{} {}, {}, {}", one_of({"add_nc_u32", "xor_b32", "mul_lo_u32", "sub_f32"}), v(), source(), v());
     }
   }
 
@@ -84,7 +89,8 @@ class Writer {
       case 3: return line("ds_{}_b32 {}, {}, {}", one_of({"bpermute", "permute"}), v(), v(), v());
       case 4: compare(); return line("s_bcnt1_i32_b{} {}, {}", lanes_, s(), vcc());
       case 5: return line("s_mov_b32 m0, {}\nv_{}_b32 v2, v3", below(4), one_of({"movrels", "movreld"}));
-      default: return line("v_add_nc_u32_dpp {}, {}, {} row_{}:{}", v(), v(), v(), one_of({"shl", "ror"}), 1 + below(15));
+      default:
+        return line("v_add_nc_u32_dpp {}, {}, {} row_{}:{}", v(), v(), v(), one_of({"shl", "ror"}), 1 + below(15));
     }
   }
 
@@ -104,9 +110,9 @@ class Writer {
       const char *global_load, *global_store, *lds_load, *lds_store;
       u32 words, shift;
     };
-    constexpr Size kSizes[] = {{"ubyte", "byte", "u8", "b8", 1, 0},        {"sshort", "short", "i16", "b16", 1, 1},
-                               {"dword", "dword", "b32", "b32", 1, 2},     {"dword", "dword", "b32", "b32", 1, 2},
-                               {"dwordx2", "dwordx2", "b64", "b64", 2, 3}, {"dwordx3", "dwordx3", "b96", "b96", 3, 4},
+    constexpr Size kSizes[] = {{"ubyte", "byte", "u8", "b8", 1, 0},         {"sshort", "short", "i16", "b16", 1, 1},
+                               {"dword", "dword", "b32", "b32", 1, 2},      {"dword", "dword", "b32", "b32", 1, 2},
+                               {"dwordx2", "dwordx2", "b64", "b64", 2, 3},  {"dwordx3", "dwordx3", "b96", "b96", 3, 4},
                                {"dwordx4", "dwordx4", "b128", "b128", 4, 4}};
     const Size size = kSizes[below(std::size(kSizes))];
     const u32 shift = size.shift + (below(5) == 0), kind = below(4);
@@ -119,14 +125,19 @@ class Writer {
     }
     for (u32 count = 1 + below(3); count > 0; --count) {
       const std::string data = v(size.words);
-      const std::string place = fmt::format("{} offset:{}", kind == 1 ? ", s[0:1]" : kind == 2 ? "" : ", off", below(3) << size.shift);
+      const std::string place = fmt::format("{} offset:{}",
+                                            kind == 1   ? ", s[0:1]"
+                                            : kind == 2 ? ""
+                                                        : ", off",
+                                            below(3) << size.shift);
       const char *space = kind == 3 ? "scratch" : "global", *address = kind == 0 ? "v[12:13]" : "v10";
       const bool loads = below(2);
       if (size.words == 1 && size.shift == 2 && kind != 3 && below(4) == 0) {
         kind == 2 ? line("ds_add_rtn_u32 {}, v10, {}{}", v(), data, place)
                   : line("global_atomic_add {}, {}, {}{} glc", v(), address, data, place);
       } else if (kind == 2) {
-        loads ? line("ds_read_{} {}, v10{}", size.lds_load, data, place) : line("ds_write_{} v10, {}{}", size.lds_store, data, place);
+        loads ? line("ds_read_{} {}, v10{}", size.lds_load, data, place)
+              : line("ds_write_{} v10, {}{}", size.lds_store, data, place);
       } else {
         loads ? line("{}_load_{} {}, {}{}", space, size.global_load, data, address, place)
               : line("{}_store_{} {}, {}{}", space, size.global_store, address, data, place);
@@ -184,7 +195,8 @@ TEST(RandomFlow, EveryWayOfRunningAgreesWithSingleSteps) {
     for (u32& word : content) word = random();
     test::Snippet snippet("gfx1030", lanes);
     snippet.buffer("s[0:1]", content);
-    for (u32 i = 1; i < 9; ++i) snippet.set_each(fmt::format("v{}", i), [&](u32 lane) { return content[i * 64 + lane]; });
+    for (u32 i = 1; i < 9; ++i)
+      snippet.set_each(fmt::format("v{}", i), [&](u32 lane) { return content[i * 64 + lane]; });
 
     machine::Observer stepper;
     const test::Outcome expected = test::Snippet(snippet).observe(stepper).run(code);
