@@ -8,7 +8,6 @@ namespace lanewise::isa {
 namespace {
 
 using target::Isa;
-using Words = decltype(Instruction::words);
 
 /// An encoding's opcode field, and ways to fill the rest, of which the first that decodes is kept.
 struct Format {
@@ -24,37 +23,42 @@ struct Registers {
 constexpr Registers kClose{2, 4, 6}, kApart{32, 48, 64};
 constexpr u32 kVgpr = 256, kLiteral = 0x40400000, kHalfLiteral = 0x4200;  // both are 3.0
 
+// An encoding that lies among another's opcodes comes before it.
 void add_scalar_formats(std::vector<Format>& formats) {
-  formats.push_back({23, 7, {{0x8000'0402, kLiteral}}});                     // SOP2
-  formats.push_back({23, 5, {{0xb000'0000}, {0xb000'0001}}});                // SOPK
-  formats.push_back({8, 8, {{0xbe80'0002}, {0xbe80'0000}}});                 // SOP1
-  formats.push_back({16, 7, {{0xbf00'0402}}});                               // SOPC
-  formats.push_back({16, 7, {{0xbf80'0000}}});                               // SOPP
+  formats.push_back({8, 8, {{0xbe80'0002}, {0xbe80'0000}}});  // SOP1
+  formats.push_back({16, 7, {{0xbf00'0402}}});                // SOPC
+  formats.push_back({16, 7, {{0xbf80'0000}}});                // SOPP
+  formats.push_back({23, 5, {{0xb000'0000}}});                // SOPK
+  formats.push_back({23, 7, {{0x8000'0402, kLiteral}}});      // SOP2
 }
 
 void add_vector_formats(std::vector<Format>& formats, const target::Target& target, Registers r) {
   const u32 a = kVgpr + r.a, b = kVgpr + r.b, c = kVgpr + r.c;
-  formats.push_back({25, 6, {{a | r.b << 9, kLiteral}, {0}}});             // VOP2
-  formats.push_back({9, 8, {{0x7e00'0000 | a}, {0x7e00'0000}}});           // VOP1
-  formats.push_back({17, 8, {{0x7c00'0000 | a | r.b << 9}}});              // VOPC
+  formats.push_back({9, 8, {{0x7e00'0000 | a}, {0x7e00'0000}}});  // VOP1
+  formats.push_back({17, 8, {{0x7c00'0000 | a | r.b << 9}}});     // VOPC
+  formats.push_back({25, 6, {{a | r.b << 9, kLiteral}, {0}}});    // VOP2
 
   Format vop3{16, 10}, vop3p{16, 7};
   const u32 vop3_word = target.is_rdna() ? 0xd400'0000 : 0xd000'0000;
   const u32 vop3p_word = target.is_rdna() ? 0xcc00'0000 : 0xd380'0000;
-  for (const auto [x, y, z] : {Registers{a, b, c}, {a, b, 6}, {a, b, 0}, {a, 4, 0}, {a, 4, 6}, {2, 4, 0}, {a, 0, 0}, {2, 0, 0}, {0, 0, 0}}) {
+  for (const auto [x, y, z] :
+       {Registers{a, b, c}, {a, b, 6}, {a, b, 0}, {a, 4, 0}, {a, 4, 6}, {2, 4, 0}, {a, 0, 0}, {2, 0, 0}, {0, 0, 0}}) {
     const u32 sources = x | y << 9 | z << 18;
     vop3.fillings.push_back({vop3_word, sources});
     vop3p.fillings.push_back({vop3p_word | 1 << 14, sources | 3 << 27});  // op_sel_hi
     vop3p.fillings.push_back({vop3p_word, sources});
   }
   vop3.fillings.push_back({vop3_word | sgpr::exec, a | b << 9});
-  formats.push_back(vop3);
   formats.push_back(vop3p);
+  formats.push_back(vop3);
 
   // A scaled matrix product follows the words that load its scales.
-  if (target.isa == Isa::cdna4) formats.push_back({80, 7, {{0xd3ac'0000, (kVgpr + 100) | (kVgpr + 101) << 9, vop3p_word, a | b << 9 | c << 18}}});
+  if (target.isa == Isa::cdna4)
+    formats.push_back({80, 7, {{0xd3ac'0000, (kVgpr + 100) | (kVgpr + 101) << 9, vop3p_word, a | b << 9 | c << 18}}});
   // VOPD: a move to v1 beside each operation, since any that may come first may also come second.
-  if (target.major() >= 11) formats.push_back({17, 5, {{0xca00'0000 | (a + 1), 1 << 24 | a | r.b << 9, kLiteral}, {0xca00'0000 | (a + 1), 1 << 24 | a}}});
+  if (target.major() >= 11)
+    formats.push_back(
+        {17, 5, {{0xca00'0000 | (a + 1), 1 << 24 | a | r.b << 9, kLiteral}, {0xca00'0000 | (a + 1), 1 << 24 | a}}});
 }
 
 void add_memory_formats(std::vector<Format>& formats, const target::Target& target, Registers r) {
@@ -81,7 +85,8 @@ void add_memory_formats(std::vector<Format>& formats, const target::Target& targ
           const u32 uses_vgpr = segment == 1 && address != 0 && target.has_architected_scratch();
           const u32 fields = address | (address ? r.b << 8 : 0) | base << 16;
           formats.back().fillings.push_back(
-              major >= 12   ? Words{0xec00'0000 | segment << 24 | base, uses_vgpr << 17 | returns << 20 | r.b << 23, address}
+              major >= 12
+                  ? Words{0xec00'0000 | segment << 24 | base, uses_vgpr << 17 | returns << 20 | r.b << 23, address}
               : major == 11 ? Words{0xdc00'0000 | segment << 16 | returns << 14, fields | uses_vgpr << 23}
                             : Words{0xdc00'0000 | segment << 14 | returns << 16 | uses_vgpr << 13, fields});
         }
@@ -91,7 +96,10 @@ void add_memory_formats(std::vector<Format>& formats, const target::Target& targ
 
   const u32 format = major <= 9 ? 4 | 7 << 4 : 22;  // one f32
   if (major >= 12) {
-    formats.push_back({14, 8, {{0xc400'0000 | null, kBase << 9 | format << 23}, {0xc400'0000 | null, kBase << 9 | 1 << 20 | 1 << 23}}});
+    formats.push_back(
+        {14,
+         8,
+         {{0xc400'0000 | null, kBase << 9 | format << 23}, {0xc400'0000 | null, kBase << 9 | 1 << 20 | 1 << 23}}});
     return;
   }
   const u32 buffer = kBase / 4 << 16 | 128u << 24;
@@ -106,11 +114,13 @@ void add_graphics_formats(std::vector<Format>& formats, const target::Target& ta
   if (major <= 10) formats.push_back({16, 2, {{major <= 9 ? 0xd400'0000 : 0xc800'0000}}});
   if (major >= 11) formats.push_back({16, 7, {{0xcd00'0000, kVgpr | kVgpr << 9 | kVgpr << 18}}});
   if (major >= 11) formats.push_back({20, 2, {{0xce00'0000}}});
-  for (const u32 image : major >= 12 ? std::vector<u32>{0xd000'0000, 0xe400'0000} : std::vector<u32>{0xf000'0000, 0xf000'0000 | (major == 10)}) {
+  for (const u32 image : major >= 12 ? std::vector<u32>{0xd000'0000, 0xe400'0000}
+                                     : std::vector<u32>{0xf000'0000, 0xf000'0000 | (major == 10)}) {
     formats.push_back({major >= 12 ? 14u : 18u, 8, {}});
     const u32 wide = major >= 12 ? 0x10 : major == 11 ? 0x8080 : 0x9000;  // unorm and r128, for ray tracing
     for (const u32 mask : {1, 3, 15})
-      for (const u32 flags : {0u, wide}) formats.back().fillings.push_back({image | mask << (major >= 12 ? 22 : 8) | flags});
+      for (const u32 flags : {0u, wide})
+        formats.back().fillings.push_back({image | mask << (major >= 12 ? 22 : 8) | flags});
   }
 }
 
@@ -118,17 +128,20 @@ bool overlaps(const Instruction& instruction) {
   const std::vector<Operand>& all = instruction.operands;
   for (std::size_t i = 0; i < all.size(); ++i)
     for (std::size_t j = 0; j < i; ++j)
-      if (all[i].is_vector() && all[i].kind == all[j].kind && all[j].value < all[i].value && all[i].value < all[j].value + all[j].count)
+      if (all[i].is_vector() && all[i].kind == all[j].kind && all[j].value < all[i].value &&
+          all[i].value < all[j].value + all[j].count)
         return true;
   return false;
 }
 
-/// LLVM ignores a field that is not used, and accepts a VGPR where a lane mask belongs.
+/// LLVM ignores a field that is not used, and accepts a VGPR where a lane mask belongs. MFMA has other uses for
+/// the bits of op_sel_hi.
 bool is_faithful(const Instruction& instruction) {
+  if (instruction.mnemonic.find("mfma") != std::string::npos) return instruction.alu.op_sel_high == 0;
   if (instruction.encoding != Encoding::vop3) return instruction.encoding != Encoding::illegal;
-  const bool reads_mask = std::ranges::any_of(std::array{"_cndmask_", "_co_ci_", "_addc_", "_subb"}, [&](const char* part) {
-    return instruction.mnemonic.find(part) != std::string::npos;
-  });
+  const bool reads_mask =
+      std::ranges::any_of(std::array{"_cndmask_", "_co_ci_", "_addc_", "_subb"},
+                          [&](const char* part) { return instruction.mnemonic.find(part) != std::string::npos; });
   if (reads_mask && instruction.alu.source[2].is_vector()) return false;
   return std::ranges::all_of(instruction.alu.source, [&](Operand source) {
     return !source.is_vector() || std::ranges::any_of(instruction.operands, [&](Operand printed) {
@@ -188,7 +201,9 @@ class Explorer {
   void add_extensions(const Instruction& sample) {
     if (!is_vector_alu(sample.encoding) || !sample.alu.source[0].is_vector()) return;
     const u32 at = sample.encoding >= Encoding::vop3;  // the word that holds source 0
-    const u32 whole_words = sample.encoding == Encoding::vop1 ? 0x0006'0600 : sample.encoding == Encoding::vop2 ? 0x0606'0600 : 0x0606'0000;
+    const u32 whole_words = sample.encoding == Encoding::vop1   ? 0x0006'0600
+                            : sample.encoding == Encoding::vop2 ? 0x0606'0600
+                                                                : 0x0606'0000;
     const std::pair<u32, u32> kExtensions[] = {
         {249, whole_words},  // SDWA
         {250, 0xff01'1100},  // row_shr:1

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "isa/fields.h"
+#include "isa/llvm_quirks.h"
 
 // As in llvm-c/Target.h, which declares them for every target.
 extern "C" {
@@ -20,8 +21,6 @@ void LLVMInitializeAMDGPUDisassembler();
 
 namespace lanewise::isa {
 namespace {
-
-using Words = decltype(Instruction::words);
 
 struct Disassembly {
   u32 size = 0;  // zero if there is no such instruction
@@ -55,36 +54,6 @@ class LlvmDisassembler {
  private:
   std::unique_ptr<void, decltype(&LLVMDisasmDispose)> context_{nullptr, LLVMDisasmDispose};
 };
-
-bool has_reserved_sdwa_field(const Words& words) {
-  constexpr u32 kSdwa = 249, kVopc = 0x3e, kReservedPart = 7, kReservedUnused = 3;
-  if (words[0] >> 31 != 0 || bit_field(words[0], 0, 9) != kSdwa) return false;
-  const auto is_reserved = [&](u32 at) { return bit_field(words[1], at, 3) == kReservedPart; };
-  const bool has_destination = words[0] >> 25 != kVopc;
-  return is_reserved(16) || is_reserved(24) ||
-         (has_destination && (is_reserved(8) || bit_field(words[1], 11, 2) == kReservedUnused));
-}
-
-/// Before RDNA, no instruction of two words may have a literal.
-bool is_long_with_literal(const Words& words) {
-  constexpr u32 kVop3 = 0x34, kMubuf = 0x38, kMtbuf = 0x3a, kLiteral = 255;
-  const u32 family = words[0] >> 26;
-  const auto is_literal = [&](u32 at) { return bit_field(words[1], at, 9) == kLiteral; };
-  if (family == kVop3) return is_literal(0) || is_literal(9) || is_literal(18);
-  return (family == kMubuf || family == kMtbuf) && is_literal(24);
-}
-
-/// Illegal words that LLVM does not reject. The decoder's fuzz test looks for more.
-bool crashes_llvm(const target::Target& target, const Words& words) {
-  return (target.major() <= 10 && has_reserved_sdwa_field(words)) ||
-         (!target.is_rdna() && is_long_with_literal(words));
-}
-
-bool is_long_cmpx(const target::Target& target, u32 word) {
-  constexpr u32 kVop3 = 0x35, kComparisons = 0x100;
-  const u32 opcode = bit_field(word, 16, 10), writes_exec = target.major() == 10 ? 0x10 : 0x80;
-  return target.is_rdna() && word >> 26 == kVop3 && opcode < kComparisons && (opcode & writes_exec) != 0;
-}
 
 std::string_view without_suffix(std::string_view mnemonic) {
   for (const std::string_view suffix : {"_dpp", "_sdwa", "_e32", "_e64"})
@@ -131,10 +100,15 @@ class Decoder::Disassembler {
         features_(lanes == 64 ? "+wavefrontsize64" : "+wavefrontsize32"),
         usual_(target.name, features_) {}
 
-  Disassembly run(Words words) {
+  Disassembly run(const Words& words) {
     if (crashes_llvm(target_, words)) return {};
-    // The hardware ignores this destination. LLVM 15 left it zero, and LLVM 22 insists on EXEC_LO.
-    if (is_long_cmpx(target_, words[0])) words[0] = (words[0] & ~0xffU) | 0x7e;
+    Disassembly result = try_both(adapt_for_llvm(target_, words));
+    result.text = restore_text(target_, words, std::move(result.text));
+    return result;
+  }
+
+ private:
+  Disassembly try_both(const Words& words) {
     Disassembly result = usual_.run(words);
     if (result.size != 0 || target_.major() < 12) return result;
     // Unless asked, LLVM does not decode RDNA 4's instructions on the halves of registers.
@@ -142,7 +116,6 @@ class Decoder::Disassembler {
     return with_halves_->run(words);
   }
 
- private:
   const target::Target& target_;
   std::string features_;
   LlvmDisassembler usual_;

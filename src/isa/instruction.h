@@ -64,12 +64,15 @@ struct AluFields {
   Dpp dpp;
 };
 
+/// Enough for the longest instruction.
+using Words = std::array<u32, 5>;
+
 struct Instruction {
   u64 address = 0;
   u32 size = 4;  // bytes
   Encoding encoding = Encoding::illegal;
   Extension extension = Extension::none;
-  std::array<u32, 5> words{};  // zero beyond `size`
+  Words words{};  // zero beyond `size`
   u32 literal = 0;
 
   std::string mnemonic;  // without _e32, _e64, _dpp or _sdwa; empty if illegal

@@ -43,7 +43,7 @@ Value log2(Value x) {
   const Value offset = x - kRootOfHalf;
   const Value f = fsub((offset & 0x007fffff) + kRootOfHalf, 1.0);
   const Value tail = polynomial(f, {-0.109975658f, 0.186187699f, -0.191056937f, 0.204597652f, -0.239617869f,
-                                    0.288567632f, -0.360696644f, 0.480898231f, -0.721347332f, kLog2eRest});
+                                    0.288567632f, -0.360696644f, 0.480898172f, -0.721347332f, kLog2eRest});
   const Value result = fadd(fma(f, kLog2e, fmul(f, tail)), f32_from_i32(shift_right_signed(offset, 23)));
   return on_positive(x, result, select(eq(x, kInfinity), x, kSign | kInfinity));
 }

@@ -1,0 +1,68 @@
+#include "isa/llvm_quirks.h"
+
+#include "base/text.h"
+
+namespace lanewise::isa {
+namespace {
+
+constexpr u32 kLiteral = 255;
+
+bool has_reserved_sdwa_field(const Words& words) {
+  constexpr u32 kSdwa = 249, kVopc = 0x3e, kReservedPart = 7, kReservedUnused = 3;
+  if (words[0] >> 31 != 0 || bit_field(words[0], 0, 9) != kSdwa) return false;
+  const auto is_reserved = [&](u32 at) { return bit_field(words[1], at, 3) == kReservedPart; };
+  const bool has_destination = words[0] >> 25 != kVopc;
+  return is_reserved(16) || is_reserved(24) ||
+         (has_destination && (is_reserved(8) || bit_field(words[1], 11, 2) == kReservedUnused));
+}
+
+/// Before RDNA, no instruction of two words may have a literal.
+bool is_long_with_literal(const Words& words) {
+  constexpr u32 kVop3 = 0x34, kMubuf = 0x38, kMtbuf = 0x3a;
+  constexpr u32 kComparisons = 0x100, kReadFirstLane = 0x142, kReadLane = 0x289;
+  const u32 family = words[0] >> 26, opcode = bit_field(words[0], 16, 10);
+  const auto is_literal = [&](u32 at) { return bit_field(words[1], at, 9) == kLiteral; };
+  if (family != kVop3) return (family == kMubuf || family == kMtbuf) && is_literal(24);
+  const bool has_scalar_result = opcode < kComparisons || opcode == kReadFirstLane || opcode == kReadLane;
+  return is_literal(0) || is_literal(9) || is_literal(18) ||
+         (has_scalar_result && bit_field(words[0], 0, 8) == kLiteral);
+}
+
+bool is_barrier_with_literal(u32 word) {
+  constexpr u32 kSop1 = 0x17d, kFirstBarrier = 0x4e, kLastBarrier = 0x52;
+  const u32 opcode = bit_field(word, 8, 8);
+  return word >> 23 == kSop1 && opcode >= kFirstBarrier && opcode <= kLastBarrier && bit_field(word, 0, 8) == kLiteral;
+}
+
+/// v_madmk_f16 and its kin, with a constant whose bits are 255.
+bool has_half_constant_255(const target::Target& target, const Words& words) {
+  const u32 opcode = words[0] >> 25, first = target.is_rdna() ? 0x37 : 0x24;
+  return (opcode == first || opcode == first + 1) && words[1] == kLiteral;
+}
+
+bool is_long_cmpx(const target::Target& target, u32 word) {
+  constexpr u32 kVop3 = 0x35, kComparisons = 0x100;
+  const u32 opcode = bit_field(word, 16, 10), writes_exec = target.major() == 10 ? 0x10 : 0x80;
+  return target.is_rdna() && word >> 26 == kVop3 && opcode < kComparisons && (opcode & writes_exec) != 0;
+}
+
+}  // namespace
+
+bool crashes_llvm(const target::Target& target, const Words& words) {
+  return (target.major() <= 10 && has_reserved_sdwa_field(words)) ||
+         (!target.is_rdna() && is_long_with_literal(words)) ||
+         (target.major() == 12 && is_barrier_with_literal(words[0]));
+}
+
+Words adapt_for_llvm(const target::Target& target, Words words) {
+  if (has_half_constant_255(target, words)) words[1] = 0x1ff;
+  // The hardware ignores this destination. LLVM 15 left it zero, and LLVM 22 insists on EXEC_LO.
+  if (is_long_cmpx(target, words[0])) words[0] = (words[0] & ~0xffU) | sgpr::exec;
+  return words;
+}
+
+std::string restore_text(const target::Target& target, const Words& words, std::string text) {
+  return has_half_constant_255(target, words) ? replace_all(text, "0x1ff", "0xff") : std::move(text);
+}
+
+}  // namespace lanewise::isa
