@@ -53,6 +53,8 @@ add_subdirectory(src/interpreter)
 add_subdirectory(src/jit)
 add_subdirectory(src/runtime)
 add_subdirectory(src/launch)
+add_subdirectory(src/tools)
+add_subdirectory(src/cli)
 
 if(LANEWISE_TESTS)
   enable_testing()

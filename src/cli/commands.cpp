@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "report/table.h"
+
+namespace lanewise::cli {
+
+Command run_command();
+Command gpus_command();
+
+std::span<const Command> commands() {
+  static const std::vector<Command> all = [] {
+    std::vector<Command> list = {
+        run_command(),
+        gpus_command(),
+    };
+    const OptionGroup common{
+        "Output",
+        {{"--json", "FILE", "also write the report as JSON; with -, only that, to standard output"},
+         {"--help", "", "show this"}}};
+    for (Command& command : list) command.options.push_back(common);
+    return list;
+  }();
+  return all;
+}
+
+std::string help(const Command& command) {
+  std::string text = fmt::format("lanewise {}: {}\n\nUsage:\n", command.name, command.summary);
+  for (const std::string_view form : split(command.usage, '\n'))
+    text += fmt::format("  lanewise {} {}\n", command.name, form);
+  text += "\nExamples:\n";
+  for (const std::string_view line : split(trim(command.examples), '\n'))
+    text += line.empty() ? "\n" : fmt::format("  {}\n", line);
+  for (const OptionGroup& group : command.options) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Option& option : group.options) {
+      text += fmt::format("  {:26} {}\n", fmt::format("{} {}", option.name, option.value),
+                          replace_all(option.help, "\n", "\n" + std::string(29, ' ')));
+    }
+  }
+  return text;
+}
+
+std::string overall_help() {
+  report::Table table({"", ""});
+  for (const Command& command : commands()) table.add({std::string(command.name), std::string(command.summary)});
+  return fmt::format(R"(lanewise runs AMD GPU code on a CPU.
+
+Usage: lanewise COMMAND [OPTIONS]
+
+Commands:
+{}
+Examples:
+  echo 'v_mul_u32_u24 v1, v0, v0' | lanewise run - --set v0=lane
+  lanewise run examples/saxpy.cl --gpu mi300x --block 8 \
+      --arg y=zeros:f32:8 --arg iota:f32:8 --arg f32:2.5 --arg u32:8 --print y
+  lanewise run --gpu rx7900xtx -- ./my-hip-program
+
+`lanewise COMMAND --help` has more. The exit status is 0 if all is well, 1 for a fault or a finding, 2 for a wrong
+command line or input, and 3 for something that lanewise does not support.
+)",
+                     table.text("  "));
+}
+
+}  // namespace lanewise::cli

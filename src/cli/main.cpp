@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+namespace lanewise::cli {
+namespace {
+
+enum Status : int { fine = 0, findings = 1, bad_input = 2, unsupported = 3, own_failure = 125, interrupted = 130 };
+
+void print(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  if (std::fflush(stream) != 0 || std::ferror(stream)) {
+    if (stream == stdout && errno != EPIPE)
+      throw InputError("cannot write to standard output: {}", std::strerror(errno));
+  }
+}
+
+void complain(std::string_view severity, std::string_view message) {
+  print(stderr, printable(fmt::format("lanewise: {}: {}\n", severity, message)));
+}
+
+const Command& find_command(std::string_view name) {
+  const auto found = std::ranges::find(commands(), name, &Command::name);
+  if (found != commands().end()) return *found;
+  std::vector<std::string> names;
+  for (const Command& command : commands()) names.emplace_back(command.name);
+  throw InputError("there is no command '{}'{}; they are {}", name, suggestion(name, names), join(names));
+}
+
+int status_of(const report::Report& report) {
+  const auto has = [&](std::string_view kind) {
+    return std::ranges::count(report.findings, kind, &report::Finding::kind) > 0;
+  };
+  return has("interrupted") ? interrupted : has("unsupported-instruction") ? unsupported : findings;
+}
+
+/// A program keeps standard output to itself.
+void present(const report::Report& report, const Invocation& invocation) {
+  const std::optional<std::string> json = invocation.settings.text("--json");
+  if (json && json != "-") write_file(*json, {to_json(report).pretty()});
+  for (const std::string& warning : report.warnings) complain("warning", warning);
+  if (json == "-") {
+    print(stdout, to_json(report).pretty());
+  } else {
+    print(invocation.program ? stderr : stdout, printable(summary(report) + report.text));
+  }
+  for (const report::Finding& finding : report.findings) print(stderr, printable(to_text(finding)));
+}
+
+int invoke(const Command& command, const Invocation& invocation) {
+  if (const auto json = invocation.settings.text("--json"); json && json != "-") check_writable(*json);
+  const auto error_status = invocation.settings.number("--error-exitcode", 0, 255);
+  report::Report report;
+  int status = fine;
+  try {
+    status = command.run(invocation, report);
+    if (status == fine && !report.findings.empty()) {
+      status = invocation.program ? static_cast<int>(error_status.value_or(findings)) : status_of(report);
+    }
+  } catch (const Unsupported& error) {
+    complain("unsupported", error.what());
+    report.details["error"] = error.what();
+    if (!report.launches && command.takes_program) report.launches.emplace();
+    status = invocation.program ? own_failure : unsupported;
+  } catch (const InputError&) {
+    for (const std::string& warning : report.warnings) complain("warning", warning);
+    throw;
+  }
+  present(report, invocation);
+  return status;
+}
+
+int run(std::span<const std::string> arguments) {
+  if (arguments.empty()) {
+    print(stderr, overall_help());
+    return bad_input;
+  }
+  if (arguments[0] == "--version") {
+    print(stdout, "lanewise " LANEWISE_VERSION "\n");
+    return fine;
+  }
+  if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
+    print(stdout, arguments.size() > 1 ? help(find_command(arguments[1])) : overall_help());
+    return fine;
+  }
+  const Command& command = find_command(arguments[0]);
+  const std::span own(arguments.begin(), std::ranges::find(arguments, "--"));
+  if (std::ranges::count(own, "--help") || std::ranges::count(own, "-h")) {
+    print(stdout, help(command));
+    return fine;
+  }
+  return invoke(command, parse(command, arguments.subspan(1)));
+}
+
+}  // namespace
+}  // namespace lanewise::cli
+
+int main(int count, char** words) {
+  using namespace lanewise::cli;
+  // Handlers, unlike SIG_IGN, do not pass to the programs that lanewise starts. The write then fails, and says why.
+  std::signal(SIGXFSZ, [](int) {});
+  const std::vector<std::string> arguments(words + 1, words + count);
+  const int failure = std::ranges::count(arguments, "--") ? own_failure : bad_input;
+  try {
+    return run(arguments);
+  } catch (const std::bad_alloc&) {
+    complain("error", "the host is out of memory");
+  } catch (const std::exception& error) {
+    complain("error", error.what());
+  }
+  return failure;
+}

@@ -1,0 +1,291 @@
+#include "launch/arguments.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace lanewise::launch {
+namespace {
+
+constexpr u32 kMaxNesting = 32;
+constexpr u64 kMaxStructureBytes = 16 << 20;
+
+std::string bytes_of(u64 bits, u64 size) { return {reinterpret_cast<const char*>(&bits), size}; }
+
+Value pointer(u64 address, std::optional<ElementType> type = {}) {
+  return {Value::Kind::pointer, bytes_of(address, 8), 8, std::move(type)};
+}
+
+std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
+  const std::size_t at = text.find(separator);
+  return {trim(text.substr(0, at)), at == text.npos ? "" : trim(text.substr(at + 1))};
+}
+
+/// "f32:64x64".
+Array parse_type_and_shape(std::string_view text) {
+  const auto [name, sizes] = cut(text, ':');
+  const std::optional<ElementType> type = ElementType::find(name);
+  if (!type) throw InputError("'{}' is not a type; they are {}", name, kElementTypeNames);
+  const auto shape = parse_shape(sizes);
+  if (!shape) throw InputError("'{}' is not a shape, such as 1024 or 64x64", sizes);
+  return {*type, *shape};
+}
+
+/// SplitMix64's output function.
+u64 scramble(u64 x) {
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+/// Integers take any value; reals lie in [0, 1).
+u64 random_element(const ElementType& type, u64 stream, u64 index) {
+  const u64 bits = scramble(scramble(stream + 1) + index * 0x9e3779b97f4a7c15);
+  if (type.kind != ElementType::Kind::real) return type.kind == ElementType::Kind::boolean ? bits & 1 : bits;
+  return type.encode(static_cast<double>(bits >> (63 - type.fraction_bits)) /
+                     static_cast<double>(u64{2} << type.fraction_bits));
+}
+
+void fill(const Array& array, auto element) {
+  for (u64 i = 0, count = array.count(); i < count; ++i) {
+    const u64 bits = element(i);
+    std::memcpy(&array.bytes[i * array.type.size], &bits, array.type.size);
+  }
+}
+
+void append(Value& structure, const Value& member) {
+  structure.bytes.resize(round_up(structure.bytes.size(), member.alignment));
+  structure.bytes += member.bytes;
+  structure.alignment = std::max(structure.alignment, member.alignment);
+}
+
+std::string describe(const object::Parameter& parameter) {
+  const std::string type = !parameter.type.empty()                         ? parameter.type
+                           : parameter.is_buffer() || parameter.is_local() ? "pointer"
+                                                                           : counted(parameter.size, "byte");
+  return fmt::format("{}{}{}{}", parameter.is_local() ? "local " : "", type, parameter.name.empty() ? "" : " ",
+                     parameter.name);
+}
+
+/// Signedness is not held against anyone, nor are raw bytes, and a char* may point at anything.
+bool disagree(const ElementType& declared, const ElementType& given, bool pointee) {
+  if (!given.is_number() || (pointee && (declared.size == 1 || given.name == "u8"))) return false;
+  if (declared.numpy == given.numpy) return false;
+  return declared.size != given.size || declared.fraction_bits != given.fraction_bits;
+}
+
+std::string place_local(const object::Kernel& kernel, const object::Parameter& parameter, u64 size,
+                        Geometry& geometry) {
+  const u64 start =
+      round_up(u64{kernel.static_lds_bytes()} + geometry.dynamic_lds_bytes, std::max(parameter.pointee_alignment, 16u));
+  geometry.dynamic_lds_bytes = std::min(start + std::min(size, low_bits(32)) - kernel.static_lds_bytes(), low_bits(32));
+  return bytes_of(start, 4);
+}
+
+}  // namespace
+
+std::pair<std::string_view, std::string_view> split_name(std::string_view text) {
+  const auto [name, value] = cut(text, '=');
+  const bool named = text.find('=') != text.npos && !name.empty() && std::ranges::all_of(name, is_word_character);
+  return named ? std::pair(name, value) : std::pair(std::string_view(), trim(text));
+}
+
+std::vector<Value> Arguments::parse(std::span<const std::string> texts, std::span<const std::string> default_names) {
+  std::vector<std::string> names;
+  for (const std::string& text : texts) {
+    const std::string name(split_name(text).first);
+    if (!name.empty() && is_digit(name[0])) throw InputError("in '{}', the name starts with a digit", text);
+    if (!name.empty() && std::ranges::count(names, name)) throw InputError("two arguments are named '{}'", name);
+    names.push_back(name);
+  }
+  for (u32 i = 0; i < names.size(); ++i) {
+    if (names[i].empty() && i < default_names.size() && !std::ranges::count(names, default_names[i]))
+      names[i] = default_names[i];
+    if (names[i].empty()) names[i] = std::to_string(count_ + i);
+  }
+  std::vector<Value> values(texts.size());
+  const std::size_t first_buffer = buffers_.size();
+  for (const bool first_pass : {true, false}) {
+    making_buffers_ = first_pass;
+    next_buffer_ = first_buffer;
+    for (u32 i = 0; i < texts.size(); ++i) {
+      try {
+        values[i] = parse_value(split_name(texts[i]).second, names[i], count_ + i, 0);
+      } catch (const InputError& error) {
+        throw InputError("argument {}, '{}': {}", count_ + i, texts[i], error.what());
+      }
+    }
+  }
+  count_ += texts.size();
+  return values;
+}
+
+Value Arguments::parse_value(std::string_view text, const std::string& name, u32 position, u32 depth) {
+  if (text.starts_with('{')) return parse_structure(text, name, position, depth + 1);
+  if (text == "null") return pointer(0);
+  const auto [word, rest] = cut(text, ':');
+  if (text.starts_with('@') || word == "zeros" || word == "empty" || word == "iota" || word == "random") {
+    return make_buffer(text, name, position);
+  }
+  if (word == "bytes") {
+    if (!rest.starts_with('@')) throw InputError("bytes takes a file, as in bytes:@args.bin");
+    return {Value::Kind::structure,
+            making_buffers_ ? "" : std::string(read_file(rest.substr(1), kMaxStructureBytes).view)};
+  }
+  if (word == "local" && depth == 0) {
+    if (const std::optional<u64> size = parse_bytes(rest)) return {.kind = Value::Kind::local, .local_bytes = *size};
+    const Array array = parse_type_and_shape(rest);
+    return {.kind = Value::Kind::local, .local_bytes = size_in_bytes(array.type, array.shape)};
+  }
+  if (const std::optional<ElementType> type = ElementType::find(word); type && word != text) {
+    return {Value::Kind::scalar, bytes_of(type->parse(rest), type->size), static_cast<u32>(type->size), type};
+  }
+  if (making_buffers_) return {};
+
+  const auto [base, offset_text] = cut(text, '+');
+  const Buffer* buffer = word == text && !parse_double(text) ? find(base) : nullptr;
+  if (buffer) {
+    const std::optional<u64> offset = base == text ? 0 : parse_bytes(offset_text);
+    if (!offset || *offset > buffer->array.bytes.size()) {
+      throw InputError("the offset into '{}' must be 0 to {} bytes", base, buffer->array.bytes.size());
+    }
+    return pointer(buffer->address + *offset, buffer->array.type);
+  }
+  if (parse_double(text)) throw InputError("a number needs its type, as in u32:{0} or f32:{0}", text);
+  if (file_exists(text)) throw InputError("a file needs an @ before it, as in @{}", text);
+  if (word == text && base != text) throw InputError("no buffer is named '{}'", base);
+  throw InputError(
+      "expected a value such as f32:2.5, @x.npy, zeros:f32:1024, null, x+256, {{u32:4,@a.npy}} or local:1024; the "
+      "types are {}",
+      kElementTypeNames);
+}
+
+Value Arguments::parse_structure(std::string_view text, const std::string& name, u32 position, u32 depth) {
+  if (depth > kMaxNesting) throw InputError("structures nest at most {} deep", kMaxNesting);
+  Value structure{Value::Kind::structure};
+  int open = 0;
+  for (std::size_t i = 0, start = 1, member = 0; i < text.size(); ++i) {
+    open += (text[i] == '{') - (text[i] == '}');
+    if (open == 0 && i + 1 != text.size()) throw InputError("text follows the structure's closing brace");
+    if (open != 0 && !(open == 1 && text[i] == ',')) continue;
+    const auto [own_name, value] = split_name(text.substr(start, i - start));
+    const std::string member_name = own_name.empty() ? fmt::format("{}.{}", name, member) : std::string(own_name);
+    append(structure, parse_value(value, member_name, position, depth));
+    start = i + 1;
+    ++member;
+  }
+  if (open != 0) throw InputError("the structure has no closing brace; quote it, or the shell splits it");
+  structure.bytes.resize(round_up(structure.bytes.size(), structure.alignment));
+  return structure;
+}
+
+Value Arguments::make_buffer(std::string_view text, const std::string& name, u32 position) {
+  if (making_buffers_) {
+    if (find(name)) throw InputError("two buffers are named '{}'", name);
+    Buffer buffer{name, position};
+    const auto allocate = [&](u64 size) {
+      const auto allocation = memory_.allocate(size, name);
+      buffer.address = allocation->address;
+      return allocation->bytes();
+    };
+    if (text.starts_with('@')) {
+      buffer.array = read_array(text.substr(1), *ElementType::find("u8"), allocate);
+    } else {
+      const auto [word, rest] = cut(text, ':');
+      Array& array = buffer.array = parse_type_and_shape(rest);
+      array.bytes = allocate(size_in_bytes(array.type, array.shape));
+      if (word == "iota") fill(array, [&](u64 i) { return array.type.encode(static_cast<double>(i)); });
+      if (word == "random") fill(array, [&](u64 i) { return random_element(array.type, buffers_.size(), i); });
+      buffer.initialised = word != "empty";
+    }
+    buffers_.push_back(std::move(buffer));
+  }
+  const Buffer& made = buffers_[next_buffer_++];
+  return pointer(made.address, made.array.type);
+}
+
+const Buffer* Arguments::find(std::string_view name) const {
+  const auto found = std::ranges::find(buffers_, name, &Buffer::name);
+  return found == buffers_.end() ? nullptr : &*found;
+}
+
+const Buffer& Arguments::buffer(std::string_view name) const {
+  if (const Buffer* named = find(name)) return *named;
+  std::vector<const Buffer*> at_position;
+  std::vector<std::string> choices;
+  for (const Buffer& buffer : buffers_) {
+    if (parse_unsigned(name) == buffer.position) at_position.push_back(&buffer);
+    choices.push_back(is_digit(buffer.name[0]) ? buffer.name
+                                               : fmt::format("{} (argument {})", buffer.name, buffer.position));
+  }
+  if (at_position.size() == 1) return *at_position[0];
+  throw InputError("'{}' is not a buffer; {}", name, choices.empty() ? "there are none" : "they are " + join(choices));
+}
+
+std::string describe_parameters(const object::Kernel& kernel) {
+  std::vector<std::string> described;
+  for (const object::Parameter& parameter : kernel.parameters) described.push_back(describe(parameter));
+  return join(described);
+}
+
+std::string pack_arguments(const object::Kernel& kernel, std::span<const Value> values, Geometry& geometry,
+                           report::Report& report) {
+  if (!kernel.has_metadata ||
+      (kernel.parameters.empty() && kernel.hidden_parameters.empty() && kernel.kernarg_bytes > 0)) {
+    Value block;  // nothing says where they go, so they go where C would put them
+    for (const Value& value : values) {
+      if (value.kind == Value::Kind::local) throw InputError("a local argument needs a kernel with metadata");
+      append(block, value);
+    }
+    if (kernel.kernarg_bytes != 0 && round_up(block.bytes.size(), 8) != round_up(kernel.kernarg_bytes, 8)) {
+      report.warn(fmt::format("'{}' declares {} bytes of arguments, and was given {}", kernel.plain_name,
+                              kernel.kernarg_bytes, block.bytes.size()));
+    }
+    return block.bytes;
+  }
+  std::string packed(kernel.kernarg_bytes, '\0');
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const object::Parameter& parameter = kernel.parameters.at(i);
+    const Value& value = values[i];
+    const std::string subject = fmt::format("argument {} of '{}' ({})", i, kernel.plain_name, describe(parameter));
+    if (!parameter.is_buffer() && !parameter.is_local() && parameter.kind != "by_value") {
+      throw Unsupported("{} is of the kind '{}'; lanewise has no images, samplers, pipes or queues", subject,
+                        parameter.kind);
+    }
+    const bool local = value.kind == Value::Kind::local, is_pointer = value.kind == Value::Kind::pointer;
+    if (local != parameter.is_local() && (local || value.kind != Value::Kind::scalar)) {
+      throw InputError("{} {}", subject,
+                       local ? "does not point to LDS" : "points to LDS; give its size, as in local:1024");
+    }
+    std::string bytes = local ? place_local(kernel, parameter, value.local_bytes, geometry) : value.bytes;
+    if (parameter.type.ends_with('3') && bytes.size() * 4 == parameter.size * 3) bytes.resize(parameter.size);
+    if (parameter.is_buffer() && value.kind == Value::Kind::scalar && value.type->name != "u64") {
+      throw InputError(
+          "{} is a pointer of {} bytes, but was given an {}; give a buffer, such as @x.npy or zeros:f32:1024", subject,
+          parameter.size, value.type->name);
+    }
+    if (bytes.size() != parameter.size) {
+      throw InputError("{} takes {}, but was given {} of {}", subject, counted(parameter.size, "byte"),
+                       is_pointer   ? "a pointer"
+                       : value.type ? value.type->name
+                                    : "a structure",
+                       counted(bytes.size(), "byte"));
+    }
+    const std::optional<ElementType> declared = ElementType::from_declaration(parameter.type);
+    if (declared && value.type && !parameter.is_local() && is_pointer == parameter.is_buffer() &&
+        disagree(*declared, *value.type, is_pointer)) {
+      report.warn(fmt::format("{} was given {}{}, which the kernel will read as {}", subject,
+                              is_pointer ? "an array of " : "", value.type->name, declared->name));
+    } else if (declared && is_pointer && !parameter.type.ends_with('*')) {
+      report.warn(subject + " is a number, but was given a pointer");
+    }
+    packed.replace(parameter.offset, bytes.size(), bytes);
+  }
+  return packed;
+}
+
+}  // namespace lanewise::launch

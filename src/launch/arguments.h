@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "launch/array.h"
+#include "launch/packet.h"
+#include "report/report.h"
+
+namespace lanewise::launch {
+
+struct Buffer {
+  std::string name;  // its argument's, else that argument's position
+  u32 position = 0;
+  Array array;
+  u64 address = 0;
+  bool initialised = true;
+};
+
+/// One argument, as the kernel receives it.
+struct Value {
+  enum class Kind : u8 { scalar, pointer, structure, local };
+
+  Kind kind = Kind::scalar;
+  std::string bytes;
+  u32 alignment = 1;
+  std::optional<ElementType> type;  // of a scalar, or of what a pointer points to
+  u64 local_bytes = 0;
+};
+
+/// The values that a user wrote, and the buffers that they make in device memory. Errors are InputErrors.
+class Arguments {
+ public:
+  explicit Arguments(machine::Memory& memory) : memory_(memory) {}
+
+  /// Reads each "[NAME=]VALUE". One without a name takes its entry in `default_names`, if it has one.
+  std::vector<Value> parse(std::span<const std::string> texts, std::span<const std::string> default_names);
+
+  const std::deque<Buffer>& buffers() const { return buffers_; }
+  /// By name, or by the position of its argument.
+  const Buffer& buffer(std::string_view name) const;
+
+ private:
+  Value parse_value(std::string_view text, const std::string& name, u32 position, u32 depth);
+  Value parse_structure(std::string_view text, const std::string& name, u32 position, u32 depth);
+  Value make_buffer(std::string_view text, const std::string& name, u32 position);
+  const Buffer* find(std::string_view name) const;
+
+  machine::Memory& memory_;
+  std::deque<Buffer> buffers_;
+  u32 count_ = 0;
+  /// Pointers may name buffers that come later, so each text is read twice: first for its buffers.
+  bool making_buffers_ = false;
+  std::size_t next_buffer_ = 0;
+};
+
+/// Splits "NAME=VALUE". The name is empty if there is none.
+std::pair<std::string_view, std::string_view> split_name(std::string_view text);
+
+/// "float* y, uint n", with the sizes of the arguments whose types are unknown.
+std::string describe_parameters(const object::Kernel& kernel);
+
+/// Checks the values against the kernel's parameters, and gives them at their offsets. LDS for `local` pointers is
+/// added to `geometry`. Doubts about types go to the report's warnings.
+std::string pack_arguments(const object::Kernel& kernel, std::span<const Value> values, Geometry& geometry,
+                           report::Report& report);
+
+}  // namespace lanewise::launch

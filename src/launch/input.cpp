@@ -1,0 +1,285 @@
+#include "launch/input.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "launch/execute.h"
+#include "object/bundle.h"
+#include "toolchain/assemble.h"
+#include "toolchain/clean.h"
+
+namespace lanewise::launch {
+namespace {
+
+using toolchain::Language;
+
+constexpr u64 kMaxFileBytes = u64{16} << 30, kMaxPipedBytes = u64{1} << 30, kMaxSourceBytes = 256 << 20;
+constexpr ProcessLimits kAssemblerLimits{.cpu_seconds = 60, .memory_bytes = u64{2} << 30};
+constexpr std::size_t kMaxKernelsListed = 20;
+
+std::optional<Language> language_of(std::string_view name, std::string_view content, const Settings& settings) {
+  if (object::is_binary(content)) return std::nullopt;
+  if (object::is_bitcode(content)) return Language::llvm;
+  if (const auto chosen = settings.choice("--language", {"assembly", "opencl", "hip", "llvm"}))
+    return Language(*chosen);
+  const std::string ending = extension(name);
+  if (name == "<stdin>" || name.starts_with("/dev/") || ending == ".s" || ending == ".asm" || ending == ".amdgcn")
+    return Language::assembly;
+  if (ending == ".cl") return Language::opencl;
+  if (ending == ".ll") return Language::llvm;
+  if (ending == ".hip" || ending == ".cpp" || ending == ".cu") return Language::hip;
+  throw InputError(
+      "{} is {}: expected a code object, an offload bundle, a host program or library, or source that ends in .cl, "
+      ".hip, .cpp, .cu, .ll, .bc or .s (or give --language)",
+      name, content.empty() ? "empty" : "of no kind that lanewise knows");
+}
+
+/// The text after the first colon of a target's name, with the colon.
+std::string features_of(std::string_view target_id) {
+  std::string features = lower(target_id.substr(std::min(target_id.find(':'), target_id.size())));
+  for (const std::string_view feature : split(features, ':')) {
+    if (feature.empty() || feature == "xnack+" || feature == "xnack-" || feature == "sramecc+" || feature == "sramecc-")
+      continue;
+    throw InputError("'{}' in '{}' is not a target feature: they are xnack and sramecc, with + or -", feature,
+                     target_id);
+  }
+  return features;
+}
+
+/// Gathers an Input. The GPU is the one named or, failing that, the one that the first code suits.
+class Opener {
+ public:
+  Opener(std::string name, const Settings& settings, report::Report& report, Targets targets)
+      : settings_(settings), report_(report), input_{std::move(name)} {
+    if (const std::optional<std::string> named = gpu_name(settings)) {
+      use(target::find_gpu(*named));
+      if (extension(*named) != ".toml") features_ = features_of(*named);
+    }
+    all_targets_ = targets == Targets::all_unless_named && !card();
+    if (const auto size = settings.choice("--wave-size", {"32", "64"})) wave_size_ = 32 << *size;
+  }
+
+  Input open(const Bytes& content) && {
+    if (const std::optional<Language> language = language_of(input_.name, content.view, settings_)) {
+      if (content.view.size() > kMaxSourceBytes) {
+        throw InputError("{} is larger than the limit for source, {}", input_.name, format_bytes(kMaxSourceBytes));
+      }
+      build(*language, content.view);
+    } else {
+      unpack(content);
+    }
+    for (std::string& warning : warnings_) report_.warn(std::move(warning));
+    return std::move(input_);
+  }
+
+ private:
+  const target::Target* card() const { return input_.gpu.target; }
+
+  void use(target::Gpu gpu) {
+    input_.gpu = std::move(gpu);
+    report_.gpu = report::to_json(input_.gpu);
+  }
+
+  toolchain::BuildOptions build_options() {
+    if (!card()) use(target::find_gpu(kDefaultGpu));
+    if (wave_size_ == 32 && !card()->is_rdna())
+      throw InputError("{} has only waves of 64; --wave-size 32 needs RDNA", card()->name);
+    const auto list = [&](std::string_view option) {
+      return std::vector(settings_.all(option).begin(), settings_.all(option).end());
+    };
+    settings_.choice("-O", {"0", "1", "2", "3", "s", "z", "g", "fast"});
+    return {card(),
+            features_,
+            wave_size_,
+            list("-D"),
+            list("-I"),
+            settings_.text("-O").value_or(""),
+            settings_.has("-g"),
+            list("--compiler-flag")};
+  }
+
+  /// Settles the GPU for text that names its own target, as in "amdgcn-amd-amdhsa--gfx90a:xnack-".
+  const target::Target& adopt(std::string_view processor) {
+    const target::Target* own = target::find_target(processor);
+    if (!own)
+      throw Unsupported("{} is for {}, which lanewise does not run; see `lanewise gpus`", input_.name, processor);
+    if (!card()) use(target::usual_gpu(*own));
+    if (!runs_on(*own, *card())) reject_targets({std::string(processor)});
+    return *own;
+  }
+
+  void build(Language language, std::string_view content) {
+    if (object::is_bitcode(content)) return compile(language, std::string(content));
+    std::string text = decode_text(content);
+    if (text.find('\0') != text.npos) throw InputError("{} is not text, nor a code object or a bundle", input_.name);
+    if (language == Language::assembly) return assemble({input_.name, std::move(text)});
+    constexpr std::string_view kProcessor = "\"target-cpu\"=\"";
+    if (const std::size_t at = text.find(kProcessor); language == Language::llvm && at != text.npos) {
+      const std::size_t start = at + kProcessor.size();
+      if (text.compare(start, 3, "gfx") == 0) adopt(text.substr(start, text.find('"', start) - start));
+    }
+    compile(language, toolchain::clean_pasted(text));
+  }
+
+  void compile(Language language, std::string text) {
+    if (language == Language::hip)
+      throw Unsupported("{}: compile HIP with hipcc --genco, and give the result", input_.name);
+    unpack(Bytes::holding(toolchain::compile({input_.name, std::move(text)}, language, build_options(), warnings_)));
+  }
+
+  void assemble(toolchain::Source source) {
+    using toolchain::find_directive;
+    source.text = toolchain::clean_assembly(source, card(), warnings_);
+    if (find_directive(source.text, ".amd_kernel_code_t")) {
+      throw Unsupported("{} is for code object version 2; describe the kernel with .amdhsa_kernel", input_.name);
+    }
+    const std::string id = replace_all(find_directive(source.text, ".amdgcn_target").value_or(""), "\"", "");
+    const std::size_t at = id.find("gfx");
+    const target::Target* own = at == id.npos ? nullptr : &adopt(split(std::string_view(id).substr(at), ':')[0]);
+    toolchain::BuildOptions options = build_options();
+    if (own) {
+      options.target = own;
+      options.features = features_of(id);
+    }
+    const auto wave32 = find_directive(source.text, ".amdhsa_wavefront_size32");
+    if (wave32 == "0" || wave32 == "1") options.wave_size = wave32 == "1" ? 32 : 64;
+    if (toolchain::needs_preprocessor(source.text)) source.text = toolchain::preprocess(source, options);
+
+    input_.snippet = !find_directive(source.text, ".amdhsa_kernel");
+    unpack(Bytes::holding(run_isolated("assembling " + input_.name, kAssemblerLimits, [&] {
+      return input_.snippet ? toolchain::assemble_snippet(source, options, input_.gpu.max_lds_bytes_per_workgroup)
+                            : toolchain::assemble(source, options);
+    })));
+    if (input_.snippet && input_.code[0]->kernels().size() > 1) input_.snippet = false;  // an included file has kernels
+  }
+
+  /// Higher is better; zero if the entry does not run on the card.
+  u32 fitness(const object::BundleEntry& entry) const {
+    const target::Target* code = target::find_target(entry.processor);
+    if (!code || (card() && !runs_on(*code, *card()))) return 0;
+    const bool xnack_fits =
+        (entry.features.find("xnack+") == std::string::npos) == (features_.find("xnack+") == std::string::npos);
+    const bool ecc_fits = entry.features.find("sramecc-") == std::string::npos;
+    return 1 + xnack_fits + 2 * !code->is_generic() + 4 * (code->name == (card() ? card()->name : kDefaultGpu)) +
+           8 * ecc_fits;
+  }
+
+  void add(const object::BundleEntry& entry) {
+    if (object::is_bitcode(entry.bytes.view)) {
+      throw InputError("{} holds bitcode that has yet to be linked (-fgpu-rdc); give the linked program", input_.name);
+    }
+    if (!card()) use(target::usual_gpu(*target::find_target(entry.processor)));
+    input_.code.push_back(object::CodeObject::parse(entry.bytes, input_.name));
+  }
+
+  void unpack(const Bytes& content) {
+    std::set<std::string> seen;
+    object::for_each_bundle(content, input_.name, [&](const object::Bundle& bundle) {
+      for (const object::BundleEntry& entry : bundle) {
+        seen.insert(entry.processor);
+        if (all_targets_ && target::find_target(entry.processor)) add(entry);
+      }
+      const auto best = std::ranges::max_element(bundle, {}, [&](const auto& entry) { return fitness(entry); });
+      if (!all_targets_ && fitness(*best) > 0) add(*best);
+    });
+    if (seen.empty())
+      throw InputError("{} holds no code for an AMD GPU; to run a program, put -- before it", input_.name);
+    if (input_.code.empty()) reject_targets({seen.begin(), seen.end()});
+  }
+
+  [[noreturn]] void reject_targets(const std::vector<std::string>& found) const {
+    const auto known = std::ranges::find_if(found, target::find_target);
+    if (known == found.end()) {
+      throw Unsupported("{} is for {}, which lanewise does not run; see `lanewise gpus`", input_.name, join(found));
+    }
+    throw InputError("{} is for {}, but {} is {}; give --gpu {}, or compile it for {}", input_.name, join(found),
+                     input_.gpu.name, card()->name, *known, card()->name);
+  }
+
+  const Settings& settings_;
+  report::Report& report_;
+  Input input_;
+  std::string features_;
+  u32 wave_size_ = 0;
+  bool all_targets_ = false;
+  toolchain::Warnings warnings_;
+};
+
+/// Higher is closer; zero for no match.
+int closeness(const object::Kernel& kernel, std::string_view name) {
+  if (name == kernel.name || name == kernel.signature || name == kernel.name + ".kd") return 4;
+  const auto squeeze = [](std::string_view text) { return replace_all(text, " ", ""); };
+  if (squeeze(name) == squeeze(kernel.plain_name) ||
+      squeeze(kernel.signature).ends_with(squeeze(name) + (name.ends_with(')') ? "" : "?")))
+    return 3;
+  const std::string_view bare = std::string_view(kernel.plain_name).substr(0, kernel.plain_name.find('<'));
+  const std::string qualified = "::" + std::string(name);
+  if (name == bare || bare.ends_with(qualified) || kernel.plain_name.ends_with(qualified)) return 2;
+  return matches_glob(name, kernel.plain_name) || matches_glob(name, kernel.name);
+}
+
+std::string list_kernels(std::span<const KernelChoice> choices) {
+  std::string text;
+  for (const KernelChoice& choice : choices.first(std::min(choices.size(), kMaxKernelsListed))) {
+    const object::Kernel& kernel = *choice.kernel;
+    text += "\n  " + kernel.name + (kernel.signature == kernel.name ? "" : "  " + kernel.signature);
+  }
+  if (choices.size() <= kMaxKernelsListed) return text;
+  return text + fmt::format("\n  and {} more: see `lanewise inspect`", choices.size() - kMaxKernelsListed);
+}
+
+}  // namespace
+
+Input open_input(std::string name, const Bytes& content, const Settings& settings, report::Report& report,
+                 Targets targets) {
+  return Opener(std::move(name), settings, report, targets).open(content);
+}
+
+Input read_input(std::string_view path, const Settings& settings, report::Report& report, Targets targets) {
+  InputFile file(path);
+  const Bytes content = file.read_all(file.remaining() ? kMaxFileBytes : kMaxPipedBytes);
+  return open_input(path == "-" ? "<stdin>" : std::string(path), content, settings, report, targets);
+}
+
+std::vector<KernelChoice> find_kernels(const Input& input, const std::optional<std::string>& name) {
+  std::vector<KernelChoice> all, best;
+  std::vector<std::string> names;
+  int closest = 1;
+  for (const auto& code : input.code) {
+    for (const object::Kernel& kernel : code->kernels()) {
+      if (kernel.role != object::Kernel::Role::normal || input.snippet != (kernel.name == toolchain::kSnippetKernel))
+        continue;
+      all.push_back({code, &kernel});
+      names.push_back(kernel.plain_name);
+      const int score = name && !input.snippet ? closeness(kernel, *name) : 1;
+      if (score > closest) best.clear();
+      if (score >= closest) best.push_back(all.back());
+      closest = std::max(closest, score);
+    }
+  }
+  if (all.empty()) throw InputError("{} has no kernels", input.name);
+  if (best.empty()) {
+    throw InputError("{} has no kernel '{}'{}; it has:{}", input.name, *name, suggestion(*name, names),
+                     list_kernels(all));
+  }
+  return best;
+}
+
+KernelChoice find_kernel(const Input& input, const std::optional<std::string>& name) {
+  const std::vector<KernelChoice> choices = find_kernels(input, name);
+  // Each translation unit that uses a template has its own copy. Those of `static` kernels may differ.
+  const std::string& first = choices[0].kernel->name;
+  const bool copies = std::ranges::all_of(choices, [&](const KernelChoice& choice) {
+    return choice.kernel->name == first && choice.kernel->code_bytes == choices[0].kernel->code_bytes;
+  });
+  if (!copies) {
+    throw InputError("{} has {} kernels{}; choose one with --kernel:{}", input.name, choices.size(),
+                     name ? fmt::format(" that match '{}'", *name) : "", list_kernels(choices));
+  }
+  return choices[0];
+}
+
+}  // namespace lanewise::launch

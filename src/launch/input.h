@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/settings.h"
+#include "object/code_object.h"
+#include "report/report.h"
+#include "target/gpu.h"
+#include "toolchain/compile.h"
+
+namespace lanewise::launch {
+
+/// A FILE of any kind, as code for one GPU.
+struct Input {
+  std::string name;  // for messages
+  target::Gpu gpu;
+  /// A host program or library has one for each of its translation units.
+  std::vector<std::shared_ptr<const object::CodeObject>> code;
+  bool snippet = false;
+};
+
+enum class Targets : u8 { one, all_unless_named };
+
+/// Reads `path` ("-" for standard input), and compiles or assembles it if it is source. Uses --gpu, --wave-size,
+/// --language, -D, -I, -O, -g and --compiler-flag; sets the report's GPU, and adds warnings to it.
+Input read_input(std::string_view path, const Settings& settings, report::Report& report,
+                 Targets targets = Targets::one);
+/// The same for content already in memory. `name` tells its language, unless its content or --language does.
+Input open_input(std::string name, const Bytes& content, const Settings& settings, report::Report& report,
+                 Targets targets = Targets::one);
+
+struct KernelChoice {
+  std::shared_ptr<const object::CodeObject> code;
+  const object::Kernel* kernel = nullptr;
+};
+
+/// Those that a mangled name, a plain name or a glob picks; all of them for none. Throws InputError if that leaves
+/// none.
+std::vector<KernelChoice> find_kernels(const Input& input, const std::optional<std::string>& name);
+/// Throws InputError, with the choices, unless exactly one fits.
+KernelChoice find_kernel(const Input& input, const std::optional<std::string>& name);
+
+}  // namespace lanewise::launch

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "toolchain/source.h"
+
+// Text as people have it, made into what the tools take. Every line keeps its number.
+namespace lanewise::toolchain {
+
+/// Undoes what a web page or a word processor did: odd spaces, dashes and quotes, code fences and line numbers.
+std::string clean_pasted(std::string_view text);
+
+/// Also takes llvm-objdump's listings, capitals, missing commas and '#' comments. Of a file that holds the host's code
+/// and several targets', it keeps the part for `wanted`, or the first GPU's if that is null.
+std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings);
+
+/// What follows the first use of a directive, such as ".amdgcn_target", up to any comment.
+std::optional<std::string_view> find_directive(std::string_view text, std::string_view directive);
+
+bool needs_preprocessor(std::string_view assembly);
+
+}  // namespace lanewise::toolchain

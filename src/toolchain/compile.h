@@ -1,0 +1,19 @@
+#pragma once
+
+#include "toolchain/source.h"
+
+namespace lanewise::toolchain {
+
+enum class Language : u8 { assembly, opencl, hip, llvm };
+
+/// The path of clang 22: LANEWISE_CLANG if that is set. Throws InputError, saying what to install.
+std::string find_clang();
+
+/// Compiles OpenCL C, or LLVM IR as text or bitcode, to a relocatable code object. Throws InputError with clang's
+/// messages.
+std::string compile(const Source& source, Language language, const BuildOptions& options, Warnings& warnings);
+
+/// Runs the C preprocessor over assembly.
+std::string preprocess(const Source& source, const BuildOptions& options);
+
+}  // namespace lanewise::toolchain

@@ -1,0 +1,1 @@
+lanewise_part(tools USES launch)

@@ -1,0 +1,16 @@
+#include "tools/tools.h"
+
+#include <map>
+
+namespace lanewise::tools {
+
+std::unique_ptr<launch::Tool> make_tool(std::string_view command, const Settings& settings) {
+  using Factory = std::unique_ptr<launch::Tool> (*)(const Settings&);
+  const std::map<std::string_view, Factory> factories = {
+      {"run", nullptr},
+  };
+  const auto found = factories.find(command);
+  return found != factories.end() && found->second ? found->second(settings) : nullptr;
+}
+
+}  // namespace lanewise::tools
