@@ -7,12 +7,14 @@
 namespace lanewise::cli {
 
 Command run_command();
+Command inspect_command();
 Command gpus_command();
 
 std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list = {
         run_command(),
+        inspect_command(),
         gpus_command(),
     };
     const OptionGroup common{

@@ -1,0 +1,40 @@
+#include "target/occupancy.h"
+
+#include <algorithm>
+
+namespace lanewise::target {
+namespace {
+
+u64 waves_by_vgprs(const Target& target, const Resources& needs) {
+  const u32 widening = needs.wave_size / target.default_wave_size();
+  const u32 granule = target.isa >= Isa::rdna2                         ? target.vgprs_per_simd / 64
+                      : target.is_rdna() || target.has_unified_vgprs() ? 8
+                                                                       : 4;
+  return std::max<u64>(target.vgprs_per_simd / round_up(u64{std::max(needs.vgprs, 1u)} * widening, granule), 1);
+}
+
+}  // namespace
+
+Occupancy occupancy(const Gpu& gpu, const Resources& needs) {
+  const Target& target = *gpu.target;
+  const u32 units = needs.wgp_mode ? 2 : 1, simds = units * gpu.simds_per_cu;
+  const u64 waves = divide_up(std::max(needs.work_items, 1u), needs.wave_size);
+  Occupancy result{gpu.max_waves_per_simd, "wave_slots"};
+  const auto limit = [&](u64 most, std::string_view cause) {
+    if (most < result.waves_per_simd) result = {static_cast<u32>(most), cause};
+  };
+  limit(waves_by_vgprs(target, needs), "vgprs");
+  if (!target.is_rdna()) limit(800 / std::max(needs.sgprs, 1u), "sgprs");
+  if (needs.lds_bytes != 0) {
+    const u64 groups = units * gpu.lds_bytes_per_cu / round_up(needs.lds_bytes, target.isa == Isa::cdna4 ? 1280 : 512);
+    limit(divide_up(groups * waves, simds), "lds");
+  }
+  constexpr u64 kBarriersPerCu = 16;  // a workgroup of one wave needs none
+  if (waves > 1) {
+    limit(divide_up(std::min(simds * gpu.max_waves_per_simd / waves, units * kBarriersPerCu) * waves, simds),
+          "workgroups");
+  }
+  return result;
+}
+
+}  // namespace lanewise::target

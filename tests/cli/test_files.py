@@ -1,0 +1,165 @@
+"""Every kind of FILE, clean and as people really have it."""
+
+import io
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from support.command import ROOT, args
+
+SAXPY = ROOT / "examples/saxpy.cl"
+HIP = """
+#define __global__ __attribute__((global))
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
+namespace ns { template <class T> __global__ void NAME(T* out, T value) { *out = value + ADDED; } }
+template __global__ void ns::NAME<int>(int*, int);
+template __global__ void ns::NAME<float>(float*, float);
+"""
+SNIPPET = """s_mov_b32 s0, 3
+loop:
+  v_add_nc_u32 v1, v1, v0
+  s_add_i32 s0, s0, -1
+  s_cmp_lg_u32 s0, 0
+  s_cbranch_scc1 loop
+s_add_i32 s1, 5, -3
+s_waitcnt vmcnt(0)
+s_mov_b32 s2, exec_lo
+"""
+
+
+def numbered(text, form):
+    return "".join(form.format(n + 8) + line for n, line in enumerate(text.splitlines(True)))
+
+
+FORMS = {
+    "clean": lambda text: text.encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16-unmarked": lambda text: text.encode("utf-16-be"),
+    "tabs, no final newline": lambda text: text.replace(" ", "\t").strip().encode(),
+    "non-breaking spaces": lambda text: text.replace(" ", "\u00a0").replace("-", "\u2212").encode(),
+    "line numbers": lambda text: numbered(text, "{:3}  ").encode(),
+    "line numbers with colons": lambda text: numbered(text, "{}: ").encode(),
+    "fenced": lambda text: f"```c\n{text}```\n".encode(),
+}
+ASSEMBLY_FORMS = {
+    **FORMS,
+    "capitals": lambda text: text.upper().encode(),
+    "no commas": lambda text: text.replace(",", "").encode(),
+    "comments": lambda text: ("# a\n/* b\n c */" + text.replace("3\n", "3 # d\n").replace("0\n", "0 ; e // f\n")).encode(),
+    "preprocessor": lambda text: ("#define N 3\n#if 0\ns_endpgm\n#endif\n" + text.replace("s0, 3", "s0, N")).encode(),
+}
+
+
+def check_snippet(lanewise, path):
+    registers = lanewise.report("run", path, "--set", "v0=lane")["registers"]
+    assert registers == {"s0": 0, "s1": 2, "s2": 0xFFFFFFFF, "v0": list(range(32)), "v1": list(range(0, 96, 3)),
+                         "vcc": "0x0", "exec": "0xffffffff", "scc": 0}
+
+
+def check_saxpy(lanewise, path, *options):
+    launch = args("y=zeros:f32:4", "iota:f32:4", "f32:2.5", "u32:4")
+    report = lanewise.report("run", path, *options, *launch, "--print", "y")
+    assert report["buffers"][0]["values"] == [0, 2.5, 5, 7.5]
+    return report
+
+
+@pytest.mark.parametrize("form", ASSEMBLY_FORMS)
+def test_assembly_forms(lanewise, tmp_path, form):
+    (tmp_path / "mön code.s").write_bytes(ASSEMBLY_FORMS[form](SNIPPET))
+    check_snippet(lanewise, "mön code.s")
+
+
+def test_a_listing_from_objdump(lanewise, tmp_path):
+    subprocess.run(["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "-o", tmp_path / "a.o"],
+                   input=SNIPPET.encode(), check=True)
+    (tmp_path / "a.s").write_bytes(subprocess.check_output(["llvm-objdump-22", "-d", tmp_path / "a.o"]))
+    check_snippet(lanewise, "a.s")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_source_forms(lanewise, tmp_path, form):
+    (tmp_path / "mön code.cl").write_bytes(FORMS[form](SAXPY.read_text()))
+    check_saxpy(lanewise, "mön code.cl")
+
+
+@pytest.mark.parametrize("name, flags", [("k.ll", "-S -emit-llvm"), ("k.bc", "-c -emit-llvm"), ("k.s", "-S -g"), ("k.cl", "")])
+def test_compiler_output_names_its_own_target(lanewise, tmp_path, name, flags):
+    source = SAXPY.read_text().replace("get_global_id(0)", "__builtin_amdgcn_workitem_id_x()")
+    subprocess.run(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", *flags.split(), "-",
+                    "-o", tmp_path / name], input=source.encode(), check=True)
+    assert check_saxpy(lanewise, name)["gpu"]["name"] == "mi210"
+    assert "gfx90a" in lanewise.error("run", name, "--gpu", "gfx1100")
+
+
+@pytest.mark.parametrize("flags", ["-shared", "-shared --offload-compress", "-c", "--offload-device-only -c", "-S"])
+def test_bundles_and_host_files(lanewise, tmp_path, flags):
+    names = ["first", "second"] if "-shared" in flags else ["first"]
+    for added, name in enumerate(names):
+        (tmp_path / f"{name}.hip").write_text(HIP.replace("NAME", name).replace("ADDED", str(added)))
+    output = "out.s" if flags == "-S" else "out"
+    subprocess.run(["clang++-22", "-O2", "-nogpulib", "-nogpuinc", "-no-hip-rt", "-fhip-new-launch-api", "-fPIC", "-w",
+                    "--offload-arch=gfx90a,gfx1030", "--no-offload-new-driver", *flags.split(),
+                    *(f"{name}.hip" for name in names), "-o", output], cwd=tmp_path, check=True)
+    for added, name in enumerate(names):
+        launch = ["--kernel", f"{name}<int>", *args("zeros:i32:1", "i32:7"), "--print", "0"]
+        for gpu in ("mi210", "gfx1031"):
+            assert lanewise.report("run", output, "--gpu", gpu, *launch)["buffers"][0]["values"] == [7 + added]
+    assert re.search("gfx90a", lanewise.error("run", output, "--gpu", "gfx1100"))
+    assert "ns::first<float>(float*, float)" in lanewise.error("run", output, "--kernel", "first")
+
+
+def test_damaged_files_are_refused(lanewise, tmp_path):
+    whole = subprocess.check_output(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-c",
+                                     "-", "-o", "-"], input=b"kernel void k() {}")
+    for size in (0, 3, 30, 64, 500, len(whole) - 1):
+        (tmp_path / "cut.o").write_bytes(whole[:size])
+        assert "cut.o" in lanewise.error("run", "cut.o")
+    (tmp_path / "old.o").write_bytes(whole[:48] + b"\x22" + whole[49:])
+    assert "gfx700" in lanewise.report("run", "old.o", status=3)["error"]
+    assert "limit" in lanewise.error("run", "-", stdin=".fill 100000000000, 4, 1")
+    assert "<stdin>:2:" in lanewise.error("run", "-", stdin="s_nop 0\nv_nonsense v0")
+
+
+BASE = np.arange(24).reshape(2, 3, 4)
+ARRAYS = [BASE.astype(kind) for kind in ("?", "i1", ">i2", ">f8", "f2", "u8", ">c8")] + [
+    np.asfortranarray(BASE.astype(">f4")), np.zeros((0, 3), "f4"), np.array(2.5, "f4"), np.ones(3, [("a", "u1"), ("b", "<f4")])]
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_forms(lanewise, tmp_path, version):
+    for array in ARRAYS:
+        with open(tmp_path / "ä b.npy", "wb") as file:
+            np.lib.format.write_array(file, array, version)
+        lanewise("run", "-", "--set", "s[0:1]=@ä b.npy", "--save", "0=out.bin", "--save", "s[0:1]=out.npy", "--expect", "0=ä b.npy")
+        wanted = array.astype(array.dtype.newbyteorder("<"), order="C")
+        assert (tmp_path / "out.bin").read_bytes() == wanted.tobytes()
+        saved = np.load(tmp_path / "out.npy")
+        assert (saved.dtype, saved.shape, saved.tobytes()) == (wanted.dtype, wanted.shape, wanted.tobytes())
+
+
+def test_bad_arrays_are_refused(lanewise, tmp_path):
+    def saved(array):
+        np.save(file := io.BytesIO(), array)
+        return file.getvalue()
+
+    for content, words in [(saved(BASE)[:-1], "191 follow"), (saved(BASE)[:20], "cut short"), (b"1,2,3", "not a .npy"),
+                           (saved(np.array(["a"])), "<U1"), (b"PK\3\4....", "archive")]:
+        (tmp_path / "x.npy").write_bytes(content)
+        assert words in lanewise.error("run", "-", "--arg", "@x.npy")
+
+
+def test_device_files(lanewise, tmp_path):
+    text = (ROOT / "examples/my-card.toml").read_text()
+    for form in ("clean", "crlf", "mark", "utf-16"):
+        (tmp_path / "ä card.toml").write_bytes(FORMS[form](text))
+        gpu = lanewise.report("gpus", "ä card.toml")["gpus"][0]
+        assert (gpu["target"], gpu["shaders"], gpu["memory_bytes"]) == ("gfx942", 152 * 64, 96 << 30)
+    for old, new, words in [("compute_units", "compute_unit", "c.toml:5: unknown key"), ("152", "-1", "c.toml:5"),
+                            ("version = 1", "version = 2", "version 2"), ('base = "mi300x"', "", "no value for target")]:
+        (tmp_path / "c.toml").write_text(text.replace(old, new))
+        assert words in lanewise.error("gpus", "c.toml")
