@@ -60,6 +60,8 @@ class ObservedStep final : public machine::Step {
     return words(node, program[node].varying ? lane : 0);
   }
 
+  const u32* row(ir::Id node, u32 word) const override { return frame_[frame_.routine->values[node][word]]; }
+
   LaneMask mask(ir::Id node) const override { return words(node, 0) & low_bits(frame_.lanes); }
 
  private:

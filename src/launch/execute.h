@@ -14,6 +14,10 @@ struct AddressRange {
   u64 address = 0, size = 0;
 };
 
+/// A program writes to device memory in ways that no tool sees. So for a tool that asks, each new allocation is filled
+/// with this word, which is a NaN, and what still holds it has not been written.
+inline constexpr u32 kUnwrittenWord = 0xffbad5a7;
+
 /// A launch that is ready to run, and what is known about it. It looks the same from a file as from a program.
 struct Launch {
   runtime::Device& device;
@@ -26,6 +30,8 @@ struct Launch {
   bool snippet = false;
   /// Memory that has never been given a value, such as `empty:` buffers.
   std::span<const AddressRange> uninitialised;
+  /// It is a program's, so the host and other launches may write to memory while it runs.
+  bool from_program = false;
 
   std::string kernel_name() const;
   /// In workgroups, partial ones included.
@@ -44,6 +50,8 @@ class Tool {
  public:
   virtual ~Tool() = default;
 
+  /// Whether a program's new device memory should be filled with kUnwrittenWord.
+  virtual bool marks_unwritten_memory() const { return false; }
   /// Sets `launch.dispatch.observer`, or changes the dispatch in any other way.
   virtual void begin(Launch& /*launch*/) {}
   /// Runs the launch. A tool may run it another way, or more than once.

@@ -12,6 +12,8 @@ class Step {
 
   /// What a node has computed, in one lane if it varies. A b1 is 0 or 1.
   virtual u64 value(ir::Id node, u32 lane = 0) const = 0;
+  /// The low or the high word of a b32 or b64 that varies, for each lane.
+  virtual const u32* row(ir::Id node, u32 word) const = 0;
   /// The lanes in which a b1 is true.
   virtual LaneMask mask(ir::Id node) const = 0;
   /// Where a load, store or atomic goes in one lane, in its own space, with its constant offset.
@@ -38,6 +40,9 @@ class Observer {
   virtual void on_workgroup_end(const Workgroup& /*workgroup*/) {}
   /// Every wave that is still running has arrived.
   virtual void on_barrier_open(const Workgroup& /*workgroup*/) {}
+
+  /// Asked now and then. If it has seen that no wave can ever finish, the launch stops with a deadlock.
+  virtual bool sees_deadlock() const { return false; }
 
   /// Before a load, store or atomic touches memory. The nodes before `memory` have their values.
   virtual void on_access(const Step& /*step*/, const ir::Node& /*memory*/) {}

@@ -214,6 +214,8 @@ void Worker::attend() {
                                ? fmt::format("still running after {} s", *grid_.device.options().timeout_seconds)
                                : "interrupted");
   }
+  if (observer_ && observer_->sees_deadlock())
+    return fail_everywhere(machine::FaultKind::deadlock, "every wave waits, and none is left to end the wait");
   if (compiled_ || stepping_ || grid_.device.options().engine != Engine::automatic) return;
   kernel_.interpreted += since;
   consider_compiling();
