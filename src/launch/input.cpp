@@ -91,14 +91,10 @@ class Opener {
       return std::vector(settings_.all(option).begin(), settings_.all(option).end());
     };
     settings_.choice("-O", {"0", "1", "2", "3", "s", "z", "g", "fast"});
-    return {card(),
-            features_,
-            wave_size_,
-            list("-D"),
-            list("-I"),
-            settings_.text("-O").value_or(""),
-            settings_.has("-g"),
-            list("--compiler-flag")};
+    return {own_ ? own_ : card(), features_,
+            wave_size_,           list("-D"),
+            list("-I"),           settings_.text("-O").value_or(""),
+            settings_.has("-g"),  list("--compiler-flag")};
   }
 
   /// Settles the GPU for text that names its own target, as in "amdgcn-amd-amdhsa--gfx90a:xnack-".
@@ -112,14 +108,17 @@ class Opener {
   }
 
   void build(Language language, std::string_view content) {
-    if (object::is_bitcode(content)) return compile(language, std::string(content));
-    std::string text = decode_text(content);
+    // Bitcode goes through text as well, since its functions may name a target that overrides clang's options.
+    std::string text = !object::is_bitcode(content)
+                           ? decode_text(content)
+                           : toolchain::disassemble_bitcode({input_.name, std::string(content)},
+                                                            {.target = target::find_target(kDefaultGpu)});
     if (text.find('\0') != text.npos) throw InputError("{} is not text, nor a code object or a bundle", input_.name);
     if (language == Language::assembly) return assemble({input_.name, std::move(text)});
     constexpr std::string_view kProcessor = "\"target-cpu\"=\"";
     if (const std::size_t at = text.find(kProcessor); language == Language::llvm && at != text.npos) {
       const std::size_t start = at + kProcessor.size();
-      if (text.compare(start, 3, "gfx") == 0) adopt(text.substr(start, text.find('"', start) - start));
+      if (text.compare(start, 3, "gfx") == 0) own_ = &adopt(text.substr(start, text.find('"', start) - start));
     }
     compile(language, toolchain::clean_pasted(text));
   }
@@ -138,12 +137,11 @@ class Opener {
     }
     const std::string id = replace_all(find_directive(source.text, ".amdgcn_target").value_or(""), "\"", "");
     const std::size_t at = id.find("gfx");
-    const target::Target* own = at == id.npos ? nullptr : &adopt(split(std::string_view(id).substr(at), ':')[0]);
-    toolchain::BuildOptions options = build_options();
-    if (own) {
-      options.target = own;
-      options.features = features_of(id);
+    if (at != id.npos) {
+      own_ = &adopt(split(std::string_view(id).substr(at), ':')[0]);
+      features_ = features_of(id);
     }
+    toolchain::BuildOptions options = build_options();
     const auto wave32 = find_directive(source.text, ".amdhsa_wavefront_size32");
     if (wave32 == "0" || wave32 == "1") options.wave_size = wave32 == "1" ? 32 : 64;
     if (toolchain::needs_preprocessor(source.text)) source.text = toolchain::preprocess(source, options);
@@ -202,6 +200,7 @@ class Opener {
   const Settings& settings_;
   report::Report& report_;
   Input input_;
+  const target::Target* own_ = nullptr;  // that the text itself names
   std::string features_;
   u32 wave_size_ = 0;
   bool all_targets_ = false;
@@ -212,9 +211,8 @@ class Opener {
 int closeness(const object::Kernel& kernel, std::string_view name) {
   if (name == kernel.name || name == kernel.signature || name == kernel.name + ".kd") return 4;
   const auto squeeze = [](std::string_view text) { return replace_all(text, " ", ""); };
-  if (squeeze(name) == squeeze(kernel.plain_name) ||
-      squeeze(kernel.signature).ends_with(squeeze(name) + (name.ends_with(')') ? "" : "?")))
-    return 3;
+  const std::string wanted = squeeze(name), signature = squeeze(kernel.signature);
+  if (wanted == squeeze(kernel.plain_name) || wanted == signature || "void" + wanted == signature) return 3;
   const std::string_view bare = std::string_view(kernel.plain_name).substr(0, kernel.plain_name.find('<'));
   const std::string qualified = "::" + std::string(name);
   if (name == bare || bare.ends_with(qualified) || kernel.plain_name.ends_with(qualified)) return 2;
@@ -272,8 +270,12 @@ KernelChoice find_kernel(const Input& input, const std::optional<std::string>& n
   const std::vector<KernelChoice> choices = find_kernels(input, name);
   // Each translation unit that uses a template has its own copy. Those of `static` kernels may differ.
   const std::string& first = choices[0].kernel->name;
+  const bool internal = !first.starts_with("_Z") || first.starts_with("_ZL") || first.find("_GLOBAL__N") != first.npos;
+  const auto code_of = [](const KernelChoice& choice) {
+    return as_text(choice.code->image().bytes_at(choice.kernel->entry).first(choice.kernel->code_bytes));
+  };
   const bool copies = std::ranges::all_of(choices, [&](const KernelChoice& choice) {
-    return choice.kernel->name == first && choice.kernel->code_bytes == choices[0].kernel->code_bytes;
+    return choice.kernel->name == first && (!internal || code_of(choice) == code_of(choices[0]));
   });
   if (!copies) {
     throw InputError("{} has {} kernels{}; choose one with --kernel:{}", input.name, choices.size(),

@@ -108,7 +108,13 @@ class Job {
     std::optional<WaveState> registers;
     if (input_.snippet) start_as_snippet(launch.dispatch, [&](ir::Registers& wave) { presets.apply(wave); }, registers);
     const std::size_t findings = report_.findings.size();
-    if (!initialise_globals(controls) || execute(launch, tool, report_).fault) return;
+    if (!initialise_globals(controls)) return;
+    if (const std::optional<machine::Fault> fault = execute(launch, tool, report_).fault) {
+      const auto deed = missing_service(kernel_, fault->address);
+      if (!deed) return;
+      report_.findings.resize(findings);
+      throw Unsupported("'{}' {}, which needs its host program: lanewise run -- PROGRAM", kernel_.plain_name, *deed);
+    }
 
     outputs.compare(report_.launches->back(), report_);
     if (!last && report_.findings.size() == findings) return;

@@ -9,6 +9,12 @@ namespace lanewise::launch {
 
 Module load_module(machine::Memory& memory, std::shared_ptr<const object::CodeObject> code) {
   const object::Image& image = code->image();
+  if (code->expects_no_ecc() && code->target().is_cdna()) {
+    throw Unsupported("{} was built for sramecc-, but ECC is always on in CDNA cards", code->name());
+  }
+  if (std::ranges::count(image.undefined, "__printf_alloc")) {
+    throw Unsupported("{} calls OpenCL's printf, which lanewise does not provide", code->name());
+  }
   if (!image.undefined.empty()) {
     constexpr std::size_t kMaxShown = 10;
     std::vector<std::string> names;

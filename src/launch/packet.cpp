@@ -17,6 +17,16 @@ constexpr u32 kMaxBlock = 1024;
 constexpr u64 kQueueAt = 256, kAperturesAt = kQueueAt + 0x40, kSystemBytes = 512;
 constexpr u32 kApertures[] = {ir::kSharedAperture >> 32, ir::kPrivateAperture >> 32};
 
+/// What only a host program's runtime provides. Each points into a stretch of its own where there is no memory.
+constexpr std::pair<std::string_view, std::string_view> kServices[] = {
+    {"hidden_hostcall_buffer", "calls the host, as printf and assert do"},
+    {"hidden_printf_buffer", "calls printf"},
+    {"hidden_heap_v1", "allocates memory on the device"},
+    {"hidden_multigrid_sync_arg", "synchronises the whole grid"},
+    {"hidden_default_queue", "launches another kernel"},
+};
+constexpr u64 kServicesAt = u64{1} << 32, kServiceBytes = 1 << 28;
+
 void check_block(const object::Kernel& kernel, Dim3 block) {
   const std::string given = report::format_dim3(block);
   if (kernel.required_block && block != kernel.required_block) {
@@ -35,7 +45,7 @@ void check_block(const object::Kernel& kernel, Dim3 block) {
   }
 }
 
-/// The rest are zero: the global offsets, and the services that only a host program's runtime provides.
+/// The rest, such as the global offsets, are zero.
 u64 hidden_value(std::string_view kind, const Geometry& geometry, u64 queue_address) {
   const char axis = kind.back();
   const auto along = [&](Dim3 size) { return axis == 'x' ? size.x : axis == 'y' ? size.y : size.z; };
@@ -47,6 +57,9 @@ u64 hidden_value(std::string_view kind, const Geometry& geometry, u64 queue_addr
   if (kind == "hidden_shared_base") return kApertures[0];
   if (kind == "hidden_private_base") return kApertures[1];
   if (kind == "hidden_queue_ptr") return queue_address;
+  for (u64 i = 0; i < std::size(kServices); ++i) {
+    if (kind == kServices[i].first) return kServicesAt + i * kServiceBytes;
+  }
   return 0;
 }
 
@@ -82,6 +95,14 @@ runtime::Dispatch prepare_dispatch(machine::Memory& memory, const Module& module
   std::memcpy(system->host, &dispatch.packet, sizeof dispatch.packet);
   std::memcpy(system->host + kAperturesAt, kApertures, sizeof kApertures);
   return dispatch;
+}
+
+std::optional<std::string_view> missing_service(const object::Kernel& kernel, u64 address) {
+  const u64 index = (address - kServicesAt) / kServiceBytes;
+  if (index >= std::size(kServices)) return std::nullopt;
+  const auto& [kind, deed] = kServices[index];
+  return std::ranges::count(kernel.hidden_parameters, kind, &object::Parameter::kind) ? std::optional(deed)
+                                                                                      : std::nullopt;
 }
 
 void release_dispatch(machine::Memory& memory, const runtime::Dispatch& dispatch) {

@@ -21,6 +21,10 @@ struct Geometry {
 runtime::Dispatch prepare_dispatch(machine::Memory& memory, const Module& module, const object::Kernel& kernel,
                                    const Geometry& geometry, std::string_view arguments);
 
+/// If a fault at `address` comes of a service that prepare_dispatch cannot provide, what the kernel tried: "calls
+/// printf".
+std::optional<std::string_view> missing_service(const object::Kernel& kernel, u64 address);
+
 /// Frees what prepare_dispatch allocated.
 void release_dispatch(machine::Memory& memory, const runtime::Dispatch& dispatch);
 

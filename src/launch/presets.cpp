@@ -15,8 +15,17 @@ std::vector<u32> words_of(std::string_view bytes) {
   return words;
 }
 
+std::vector<u32> words_of(const ElementType& type, std::string_view text) {
+  const u64 bits = type.parse(text);
+  return words_of({reinterpret_cast<const char*>(&bits), type.size});
+}
+
 /// A number without a type takes its register's width, and is a float if it is written as one.
-std::optional<std::vector<u32>> parse_bare_number(std::string_view text, u32 words) {
+std::optional<std::vector<u32>> parse_number(std::string_view text, u32 words) {
+  const std::size_t colon = text.find(':');
+  if (const auto typed = ElementType::find(text.substr(0, colon)); typed && colon != text.npos) {
+    return words_of(*typed, text.substr(colon + 1));
+  }
   const bool whole = parse_unsigned(text.substr(text.starts_with('-'))).has_value();
   if (!whole && !parse_double(text)) return std::nullopt;
   const ElementType type = *ElementType::find(fmt::format("{}{}",
@@ -24,8 +33,7 @@ std::optional<std::vector<u32>> parse_bare_number(std::string_view text, u32 wor
                                                           : text[0] == '-' ? 'i'
                                                                            : 'u',
                                                           words > 1 ? 64 : 32));
-  const u64 bits = type.parse(text);
-  return words_of({reinterpret_cast<const char*>(&bits), type.size});
+  return words_of(type, text);
 }
 
 }  // namespace
@@ -38,7 +46,7 @@ Presets::Presets(std::span<const std::string> texts, const target::Target& targe
     try {
       const RegisterRange range = ranges_.emplace_back(RegisterRange::parse(name, target, lanes));
       const auto parse_one = [&](std::string_view piece) {
-        Words words = parse_bare_number(piece, range.count).value_or(Words{});
+        Words words = parse_number(piece, range.count).value_or(Words{});
         if (words.empty()) words = words_of(arguments.parse({{std::string(piece)}}, {{name}})[0].bytes);
         if (words.empty()) throw InputError("it has no value for a register");
         if (words.size() > range.count)

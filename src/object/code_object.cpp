@@ -13,6 +13,7 @@ namespace lanewise::object {
 namespace {
 
 constexpr u8 kHsaAbi = 64;
+constexpr u32 kEccMask = 0xc00, kEccOff = 0x800;
 constexpr u32 kOldestVersion = 4, kNewestVersion = 6;
 
 Elf64_Ehdr read_header(std::string_view elf) {
@@ -79,6 +80,7 @@ CodeObject::CodeObject(Bytes bytes, std::string name) : bytes_(std::move(bytes))
     throw Unsupported("it is for {}, which lanewise does not run; see `lanewise gpus`",
                       target::elf_machine_name(header.e_flags & 0xff));
   }
+  expects_no_ecc_ = (header.e_flags & kEccMask) == kEccOff;
   image_ = Image::read(bytes_.view);
   read_kernels();
   lines_ = std::make_unique<LineTable>(bytes_.view, image_);

@@ -29,6 +29,8 @@ class CodeObject {
   std::string_view bytes() const { return bytes_.view; }
   const target::Target& target() const { return *target_; }
   u32 version() const { return version_; }
+  /// It was built with sramecc-, and so expects 16-bit loads to keep the other half of their register.
+  bool expects_no_ecc() const { return expects_no_ecc_; }
   const Image& image() const { return image_; }
 
   /// In the order of their code.
@@ -51,6 +53,7 @@ class CodeObject {
   std::string name_;
   const target::Target* target_ = nullptr;
   u32 version_ = 0;
+  bool expects_no_ecc_ = false;
   Image image_;
   std::vector<Kernel> kernels_;
   std::vector<std::string> printf_formats_;

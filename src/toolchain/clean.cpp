@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -37,6 +38,13 @@ std::string_view leading(std::string_view text, bool (*belongs)(char)) {
 
 /// Only if every line has one and they rise; otherwise they may be labels or data.
 void remove_line_numbers(Lines& lines) {
+  const bool numeric_labels = std::ranges::any_of(lines, [](std::string_view line) {
+    const std::size_t branch = line.find("branch");
+    const std::string_view target =
+        branch == line.npos ? "" : trim(line.substr(std::min(line.find_first_of(" \t", branch), line.size())));
+    return !leading(target, is_digit).empty() &&
+           starts_with_any(target.substr(leading(target, is_digit).size()), {"b", "f"});
+  });
   Lines stripped;
   std::optional<u64> last;
   for (const std::string& line : lines) {
@@ -47,11 +55,7 @@ void remove_line_numbers(Lines& lines) {
       if (!number || number <= last) return;
       last = number;
       rest.remove_prefix(digits.size());
-      if (rest.starts_with(':')) {
-        for (const std::string& other : lines) {
-          if (other.ends_with(fmt::format(" {}b", digits)) || other.ends_with(fmt::format(" {}f", digits))) return;
-        }
-      }
+      if (rest.starts_with(':') && numeric_labels) return;
       if (trim(rest).starts_with('|')) rest = trim(rest);
       if (starts_with_any(rest, {":", "|", ". ", ".\t", ")"}) || rest == ".") rest.remove_prefix(1);
       if (!rest.empty() && is_space(rest[0])) rest.remove_prefix(1);
@@ -84,6 +88,22 @@ void keep_one_target(Lines& lines, const target::Target* wanted, std::string_vie
                      found.empty() ? "only the host's" : join(found));
 }
 
+/// Where the host's assembly was pasted around the GPU's, with nothing to mark the joins.
+void drop_host_code(Lines& lines) {
+  const auto is_directive = [](std::string_view name) {
+    return [name](const std::string& line) { return trim(line).starts_with(name); };
+  };
+  const auto first = std::ranges::find_if(lines, is_directive(".amdgcn_target"));
+  const auto last = std::find_if(first, lines.end(), is_directive(".end_amdgpu_metadata"));
+  if (last == lines.end()) return;
+  for (const std::span outside : {std::span(lines.begin(), first), std::span(last + 1, lines.end())}) {
+    const auto is_host_code = [](const std::string& line) {
+      return starts_with_any(trim(line), {"retq", "pushq", "movq"});
+    };
+    if (std::ranges::any_of(outside, is_host_code)) std::ranges::fill(outside, "");
+  }
+}
+
 /// "0000000000001600 <saxpy>:" becomes a label, and headings go.
 void undo_listing(std::string& line) {
   const std::string_view text = trim(line);
@@ -92,7 +112,8 @@ void undo_listing(std::string& line) {
       text == "...") {
     line.clear();
   } else if (after_address.starts_with('<') && after_address.ends_with(">:")) {
-    line = fmt::format("\"{}\":", after_address.substr(1, after_address.size() - 3));
+    const std::string_view name = after_address.substr(1, after_address.size() - 3);
+    line = name.starts_with(".text") ? "" : fmt::format("\"{}\":", name);
   } else if (!text.empty() && is_digit(text[0]) && after_address.starts_with(':') &&
              std::ranges::any_of(leading(text, is_hex_digit), is_letter) && !text.starts_with("0b")) {
     line = std::string(after_address.substr(1));
@@ -163,6 +184,10 @@ Names defined_names(const Lines& lines) {
 /// Returns the comment that followed the instruction.
 std::string clean_instruction(std::string& line, const Names& defined) {
   std::string_view text = trim(line);
+  if (const std::size_t closes = text.find("*/");
+      closes != text.npos && (closes < text.find("/*") || text.starts_with("/*"))) {
+    text = trim(text.substr(closes + 2));
+  }
   if (const std::size_t label = leading(text, is_name_character).size(); text.substr(label).starts_with(':')) {
     text = trim(text.substr(label + 1));
   }
@@ -195,7 +220,10 @@ std::string clean_pasted(std::string_view text) {
 std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings) {
   Lines lines = lines_of(clean_pasted(source.text));
   keep_one_target(lines, wanted, source.name);
-  std::ranges::for_each(lines, undo_listing);
+  drop_host_code(lines);
+  if (source.text.find(".end_amdgpu_metadata") == std::string::npos) {
+    std::ranges::for_each(lines, undo_listing);
+  }
   const Names defined = defined_names(lines);
   bool in_metadata = false, warned = false;
   for (std::string& line : lines) {

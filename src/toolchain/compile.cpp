@@ -94,6 +94,13 @@ std::string compile(const Source& source, Language language, const BuildOptions&
   return run_clang(source, options, flags, input_path(source, opencl, folder), folder, warnings);
 }
 
+std::string disassemble_bitcode(const Source& source, const BuildOptions& options) {
+  const TemporaryFolder folder;
+  Warnings ignored;  // compiling the text gives them again
+  return run_clang(source, options, {"-nogpulib", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-x", "ir"},
+                   input_path(source, false, folder), folder, ignored);
+}
+
 std::string preprocess(const Source& source, const BuildOptions& options) {
   const TemporaryFolder folder;
   Warnings ignored;  // apostrophes in comments draw them

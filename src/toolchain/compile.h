@@ -13,6 +13,9 @@ std::string find_clang();
 /// messages.
 std::string compile(const Source& source, Language language, const BuildOptions& options, Warnings& warnings);
 
+/// LLVM bitcode as text.
+std::string disassemble_bitcode(const Source& source, const BuildOptions& options);
+
 /// Runs the C preprocessor over assembly.
 std::string preprocess(const Source& source, const BuildOptions& options);
 

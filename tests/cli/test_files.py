@@ -113,6 +113,17 @@ def test_bundles_and_host_files(lanewise, tmp_path, flags):
     assert "ns::first<float>(float*, float)" in lanewise.error("run", output, "--kernel", "first")
 
 
+def test_assembly_amid_the_hosts(lanewise, tmp_path):
+    def assembly(source, *flags):
+        return subprocess.check_output(["clang-22", "-S", *flags, "-", "-o", "-"], input=source, text=True)
+
+    host = assembly("int f(int x) { return x; }", "-x", "c", "--target=x86_64-linux-gnu")
+    source = SAXPY.read_text().replace("get_global_id(0)", "__builtin_amdgcn_workitem_id_x()")
+    device = assembly(source, "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx1201", "-nogpulib")
+    (tmp_path / "all.s").write_text(host + device + host)
+    check_saxpy(lanewise, "all.s")
+
+
 def test_damaged_files_are_refused(lanewise, tmp_path):
     whole = subprocess.check_output(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-c",
                                      "-", "-o", "-"], input=b"kernel void k() {}")

@@ -103,6 +103,16 @@ def test_ctrl_c(tmp_path):
         assert "s_branch" in process.stderr.read() and process.wait() == 130
 
 
+@pytest.mark.parametrize("body, options, words", [
+    ('printf("%d", 1);', [], "printf"),
+    ("((global int* constant*)__builtin_amdgcn_implicitarg_ptr())[10][0] = 1;", [], "calls the host"),
+    ("", ["--gpu", "gfx90a:sramecc-"], "sramecc-"),
+])
+def test_what_is_unsupported_is_named(lanewise, body, options, words):
+    source = f"kernel void k() {{ {body} }}"
+    assert words in lanewise.report("run", "-", "--language", "opencl", *options, stdin=source, status=3)["error"]
+
+
 def test_the_default_gpu(lanewise):
     assert lanewise.report("run", "-")["gpu"]["target"] == "gfx1100"
     assert lanewise.report("run", "-", env={"LANEWISE_GPU": "R9 380"})["gpu"]["shaders"] == 1792
