@@ -54,6 +54,7 @@ add_subdirectory(src/jit)
 add_subdirectory(src/runtime)
 add_subdirectory(src/launch)
 add_subdirectory(src/tools)
+add_subdirectory(src/driver)
 add_subdirectory(src/cli)
 
 if(LANEWISE_TESTS)

@@ -48,7 +48,7 @@ void present(const report::Report& report, const Invocation& invocation) {
   if (json == "-") {
     print(stdout, to_json(report).pretty());
   } else {
-    print(invocation.program ? stderr : stdout, printable(summary(report) + report.text));
+    print(report.of_program ? stderr : stdout, printable(summary(report) + report.text));
   }
   for (const report::Finding& finding : report.findings) print(stderr, printable(to_text(finding)));
 }
@@ -61,13 +61,13 @@ int invoke(const Command& command, const Invocation& invocation) {
   try {
     status = command.run(invocation, report);
     if (status == fine && !report.findings.empty()) {
-      status = invocation.program ? static_cast<int>(error_status.value_or(findings)) : status_of(report);
+      status = report.of_program ? static_cast<int>(error_status.value_or(findings)) : status_of(report);
     }
   } catch (const Unsupported& error) {
     complain("unsupported", error.what());
     report.details["error"] = error.what();
     if (!report.launches && command.takes_program) report.launches.emplace();
-    status = invocation.program ? own_failure : unsupported;
+    status = invocation.program || report.of_program ? own_failure : unsupported;
   } catch (const InputError&) {
     for (const std::string& warning : report.warnings) complain("warning", warning);
     throw;

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "cli/program.h"
 #include "report/table.h"
 #include "tools/tools.h"
 
@@ -56,10 +57,15 @@ class ProgressLine {
   bool shown_ = false;
 };
 
-void reject_group(const Settings& settings, const OptionGroup& group, std::string_view why) {
+std::optional<std::string_view> first_given(const Settings& settings, const OptionGroup& group) {
   for (const Option& option : group.options) {
-    if (option.name != "--kernel" && settings.has(option.name)) throw InputError("{} {}", option.name, why);
+    if (option.name != "--kernel" && settings.has(option.name)) return option.name;
   }
+  return std::nullopt;
+}
+
+void reject_group(const Settings& settings, const OptionGroup& group, std::string_view why) {
+  if (const auto name = first_given(settings, group)) throw InputError("{} {}", *name, why);
 }
 
 }  // namespace
@@ -151,13 +157,17 @@ int run_work(const Invocation& invocation, report::Report& report) {
   // Made first, so that a mistake in its options shows before anything is compiled or started.
   const std::unique_ptr<launch::Tool> tool = tools::make_tool(invocation.command, settings);
   launch::device_options(settings);
-  if (invocation.program) {
+  if (invocation.program && invocation.operands.empty()) {
     if (invocation.program->empty()) throw InputError("'--' needs a program after it");
-    if (!invocation.operands.empty()) throw InputError("give either a FILE or a program, not both");
     reject_group(settings, launch_options(), "is for a FILE; a program makes its own launches");
-    throw Unsupported("this build cannot run programs");
+    return run_program(invocation, report);
   }
   const launch::Input input = launch::read_input(file_operand(invocation), settings, report);
+  // Options for a launch pick a kernel out of source that also has a `main`.
+  if (!input.program.view.empty() && !first_given(settings, launch_options())) {
+    return run_built_program(invocation, input, report);
+  }
+  if (invocation.program) throw InputError("give either a FILE or a program, not both");
   reject_group(settings, program_options(), "is for a program, which follows '--'");
   run_attended(input, settings, tool.get(), report);
   return 0;

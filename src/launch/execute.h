@@ -52,6 +52,11 @@ class Tool {
 
   /// Whether a program's new device memory should be filled with kUnwrittenWord.
   virtual bool marks_unwritten_memory() const { return false; }
+  /// Whether it gives each entry "timing": {"seconds"}. A program's events then report that time, and no other.
+  virtual bool models_time() const { return false; }
+  /// Whether it waits for a person. A program's other queues then wait their turn however long that takes.
+  virtual bool is_interactive() const { return false; }
+
   /// Sets `launch.dispatch.observer`, or changes the dispatch in any other way.
   virtual void begin(Launch& /*launch*/) {}
   /// Runs the launch. A tool may run it another way, or more than once.

@@ -10,6 +10,7 @@
 #include "object/bundle.h"
 #include "toolchain/assemble.h"
 #include "toolchain/clean.h"
+#include "toolchain/hip.h"
 
 namespace lanewise::launch {
 namespace {
@@ -124,9 +125,15 @@ class Opener {
   }
 
   void compile(Language language, std::string text) {
-    if (language == Language::hip)
-      throw Unsupported("{}: compile HIP with hipcc --genco, and give the result", input_.name);
+    if (language == Language::hip) return compile_hip(std::move(text));
     unpack(Bytes::holding(toolchain::compile({input_.name, std::move(text)}, language, build_options(), warnings_)));
+  }
+
+  void compile_hip(std::string text) {
+    toolchain::HipBuild build = toolchain::compile_hip({input_.name, std::move(text)}, build_options(), warnings_);
+    const Bytes file = Bytes::holding(std::move(build.file));
+    if (build.is_program) input_.program = file;
+    unpack(file);
   }
 
   void assemble(toolchain::Source source) {
@@ -183,6 +190,7 @@ class Opener {
       const auto best = std::ranges::max_element(bundle, {}, [&](const auto& entry) { return fitness(entry); });
       if (!all_targets_ && fitness(*best) > 0) add(*best);
     });
+    if (seen.empty() && !input_.program.view.empty()) return;
     if (seen.empty())
       throw InputError("{} holds no code for an AMD GPU; to run a program, put -- before it", input_.name);
     if (input_.code.empty()) reject_targets({seen.begin(), seen.end()});

@@ -18,6 +18,7 @@ struct Input {
   /// A host program or library has one for each of its translation units.
   std::vector<std::shared_ptr<const object::CodeObject>> code;
   bool snippet = false;
+  Bytes program;  // the executable, where HIP source has a `main`
 };
 
 enum class Targets : u8 { one, all_unless_named };

@@ -49,6 +49,9 @@ std::shared_ptr<const Allocation> Memory::map(Allocation allocation) {
   if (position != allocations_.begin() && std::prev(position)->second->end() > allocation.address) --position;
   while (position != allocations_.end() && position->first < allocation.end()) position = remove(position);
   const u64 address = allocation.address;
+  // An overrun of this one is not a use of whatever lay here before.
+  std::erase_if(released_,
+                [&](const Allocation& gone) { return gone.address < allocation.end() && address < gone.end(); });
   return allocations_[address] = std::make_shared<const Allocation>(std::move(allocation));
 }
 

@@ -36,6 +36,8 @@ struct Report {
   Json details;
   /// The same for a person to read. It is not part of the JSON.
   std::string text;
+  /// A program ran: it keeps standard output to itself, and its status is the command's.
+  bool of_program = false;
 
   Launch& add(Launch launch) { return (launches ? *launches : launches.emplace()).emplace_back(std::move(launch)); }
   /// Each is given once.

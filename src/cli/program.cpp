@@ -1,0 +1,130 @@
+#include "cli/program.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "driver/fat_binaries.h"
+#include "driver/program.h"
+#include "driver/selection.h"
+#include "launch/execute.h"
+
+namespace lanewise::cli {
+namespace {
+
+constexpr u64 kMaxProgramBytes = u64{1} << 40;
+
+/// The targets that the executable itself has code for, such as "gfx90a:xnack-", without the code.
+object::Bundle targets_in(const std::string& path) {
+  object::Bundle found;
+  if (access(path.c_str(), R_OK) != 0) return found;
+  const Bytes file = read_file(path, kMaxProgramBytes);
+  if (!object::is_binary(file.view)) return found;
+  try {
+    object::for_each_bundle(file, path, [&](const object::Bundle& bundle) {
+      for (const object::BundleEntry& entry : bundle) {
+        const auto same = [&](const auto& seen) {
+          return seen.processor == entry.processor && seen.features == entry.features;
+        };
+        if (std::ranges::none_of(found, same)) found.push_back({entry.processor, entry.features});
+      }
+    });
+  } catch (const InputError&) {
+    return {};  // it may only look like a bundle, as the string in a compiler does
+  }
+  return found;
+}
+
+/// A value for --gpu: the one given, else one that suits the program.
+std::string choose_gpu(const Settings& settings, const std::string& path) {
+  const object::Bundle held = targets_in(path);
+  std::optional<std::string> name = launch::gpu_name(settings);
+  if (!name) {
+    const auto known =
+        std::ranges::find_if(held, [](const auto& entry) { return target::find_target(entry.processor); });
+    const bool suits_default = std::ranges::any_of(
+        held, [](const auto& entry) { return driver::has_code_for(entry, *target::find_target(launch::kDefaultGpu)); });
+    name = known == held.end() || suits_default ? launch::kDefaultGpu : known->processor;
+  }
+  target::Gpu gpu = target::find_gpu(*name);
+  if (gpu.target->is_generic()) {
+    if (launch::gpu_name(settings)) throw InputError("a program needs one GPU, and {} stands for several", *name);
+    name = gpu.name;
+    gpu = target::find_gpu(*name);
+  }
+
+  std::vector<std::string> all;
+  bool fits = false, only_with_xnack = true;
+  for (const object::BundleEntry& entry : held) {
+    all.push_back(entry.processor + entry.features);
+    if (!driver::has_code_for(entry, *gpu.target)) continue;
+    fits = true;
+    only_with_xnack &= entry.features.find("xnack+") != std::string::npos;
+  }
+  if (!held.empty() && !fits) throw InputError("{}", driver::describe_mismatch(path, all, gpu));
+  if (extension(*name) == ".toml") return std::filesystem::absolute(*name);
+  return fits && only_with_xnack && name->find(":xnack") == std::string::npos ? *name + ":xnack+" : *name;
+}
+
+int run(const Invocation& invocation, const std::string& path, std::span<const std::string> arguments,
+        report::Report& report) {
+  Settings settings = invocation.settings;
+  if (settings.has("--repeat")) throw InputError("--repeat is for a FILE; run the program with each --shuffle seed");
+  settings.set("--gpu", choose_gpu(settings, path));
+  const driver::Selection checked(settings);
+  const TemporaryFolder folder;
+  driver::Session::create(folder.path(), invocation.command, settings);
+  const driver::Session session(folder.path());
+  const runtime::Device trial(session.gpu(), launch::device_options(settings));  // to refuse its options now
+
+  const driver::Exit exit = driver::run_program(session, path, arguments);
+
+  driver::Session::Results results = session.results();
+  report.of_program = true;
+  report.gpu = report::to_json(session.gpu());
+  report.launches.emplace();
+  report.merge(std::move(results.report));
+  const u64 launches = session.launch_count();
+  report.details["program"] = report::Json::Object{{"status", exit.status}, {"launches", launches}};
+  if (report.launches->empty() && launches > 0 && (settings.has("--kernel") || settings.has("--launch"))) {
+    report.warn(fmt::format("none of the {} launches was selected", launches));
+  } else if (report.launches->size() < launches) {
+    report.text +=
+        fmt::format("the program made {} launch{} on {}\n", launches, launches == 1 ? "" : "es", session.gpu().name);
+  }
+  if (exit.signal && report.findings.empty()) {
+    report.text += fmt::format("the program was ended by a signal: {}\n", strsignal(exit.signal));
+  }
+  if (!results.failures.empty()) throw Unsupported("{}", join(results.failures, "\n"));
+  const bool unsupported = std::ranges::count(report.findings, "unsupported-instruction", &report::Finding::kind) > 0;
+  return unsupported ? driver::kFailureStatus : exit.status;
+}
+
+}  // namespace
+
+int run_program(const Invocation& invocation, report::Report& report) {
+  const std::string& name = invocation.program->front();
+  const std::optional<std::string> path = find_program(name);
+  if (path) return run(invocation, *path, *invocation.program, report);
+  if (!file_exists(name)) throw InputError("there is no program '{}'", name);
+  if (name.find('/') != std::string::npos) throw InputError("{} is not executable", name);
+  throw InputError("there is no program '{0}' on PATH; for the file here, write ./{0}", name);
+}
+
+int run_built_program(const Invocation& invocation, const launch::Input& input, report::Report& report) {
+  const TemporaryFolder folder;
+  const std::string path = folder / "program";
+  write_file(path, {input.program.view});
+  chmod(path.c_str(), S_IRWXU);
+  std::vector<std::string> arguments = invocation.program.value_or(std::vector<std::string>{});
+  arguments.insert(arguments.begin(), input.name);
+  return run(invocation, path, arguments, report);
+}
+
+}  // namespace lanewise::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "base/types.h"
+
+namespace lanewise::driver {
+
+/// Lets queues sleep until a word in memory changes.
+///
+/// Doorbells and signals are plain stores, which wake nobody. So whoever may have made such a store calls `poke`. For
+/// a store that nobody announces, a sleeper also looks again after an eighth of the time that it has waited so far.
+class Waiting {
+ public:
+  /// Returns once `ready` holds. Other threads call it too, so it must only read.
+  void until(const std::function<bool()>& ready);
+  /// Wakes the sleepers that are ready.
+  void poke();
+
+  /// While one exists, sleepers look often: for a runtime call that both submits work and waits for it.
+  class Vigil {
+   public:
+    explicit Vigil(Waiting& waiting);
+    Vigil(const Vigil&) = delete;
+    Vigil& operator=(const Vigil&) = delete;
+    ~Vigil() { waiting_.vigils_--; }
+
+   private:
+    Waiting& waiting_;
+  };
+
+ private:
+  struct Sleeper {
+    const std::function<bool()>& ready;
+    std::condition_variable wake;
+  };
+
+  std::mutex mutex_;
+  std::vector<Sleeper*> sleepers_;
+  std::atomic<u32> vigils_ = 0;
+};
+
+}  // namespace lanewise::driver

@@ -1,0 +1,113 @@
+"""The ROCm installations under test, and programs built with them. Builds are kept between runs, by content."""
+import contextlib
+import dataclasses
+import fcntl
+import functools
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lanewise"
+LANEWISE = os.environ.get("LANEWISE", str(ROOT / "build/bin/lanewise"))
+
+
+@contextlib.contextmanager
+def locked(name):
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def build(name, command, inputs):
+    """Runs `command -o NAME`, unless it has been run before on the same inputs."""
+    digest = hashlib.sha256(Path(shutil.which(command[0])).read_bytes())
+    digest.update(repr([getattr(word, "name", word) for word in command]).encode())
+    for path in inputs:
+        digest.update(Path(path).read_bytes())
+    output = CACHE / "test-programs" / digest.hexdigest()[:20] / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with locked(output.parent.relative_to(CACHE)):
+        if not output.exists():
+            subprocess.run([*command, "-o", f"{output}.draft"], check=True)
+            Path(f"{output}.draft").rename(output)
+    return output
+
+
+@dataclasses.dataclass(frozen=True)
+class Stack:
+    name: str
+    prefix: Path
+    targets: tuple
+    feature_targets: tuple  # those that every feature is tried on
+    hiprtc_flags: tuple
+
+    @property
+    def hipcc(self):
+        return str(self.prefix / "bin/hipcc")
+
+    def compile(self, source, targets, *flags, headers=()):
+        command = [self.hipcc, *(f"--offload-arch={target}" for target in targets), source, *flags]
+        return build(source.stem, command, [source, *headers])
+
+    def features(self):
+        return self.compile(PROGRAMS / "features.hip", self.feature_targets, "-O2", "-gline-tables-only", "-lpthread",
+                            *self.hiprtc_flags, headers=sorted(PROGRAMS.glob("*.h")))
+
+    def hsa_program(self):
+        search = [] if self.name == "debian" else [
+            f"-I{self.prefix}/include", f"-L{self.prefix}/lib", f"-Wl,-rpath,{self.prefix}/lib"]
+        source = PROGRAMS / "hsa.cc"
+        return build("hsa", ["clang++-22", "-std=c++20", source, *search, "-lhsa-runtime64"], [source])
+
+
+DEBIAN = Stack("debian", Path("/usr"), ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx1010", "gfx1030"),
+               ("gfx900", "gfx90a", "gfx1030"), ())
+CONDA = Stack("conda", CACHE / "hip-sdk", (*DEBIAN.targets, "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201"),
+              ("gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"), ("-lhiprtc",))
+
+
+@functools.cache
+def ready(stack):
+    """The stack, once it is installed."""
+    if stack is CONDA:
+        if not shutil.which("micromamba"):
+            pytest.skip("conda-forge's HIP needs micromamba on PATH")
+        with locked("hip-sdk"):
+            script = ROOT / "tools/make-hip-sdk"
+            stamp = CACHE / "hip-sdk.made-by"
+            if not (Path(stack.hipcc).exists() and stamp.exists() and stamp.read_text() == script.read_text()):
+                subprocess.run([script, stack.prefix], check=True)
+                stamp.write_text(script.read_text())
+    return stack
+
+
+def on(*pairs):
+    """Gives a test each pair as `stack` and `gpu`."""
+    return pytest.mark.parametrize("stack, gpu", pairs, ids=[f"{stack.name}-{gpu}" for stack, gpu in pairs])
+
+
+def module(gpu):
+    """add.cl as a code object, in a version that every runtime reads."""
+    source = PROGRAMS / "add.cl"
+    return build("add.hsaco", ["clang-22", "-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu}", "-nogpulib", "-O2",
+                               "-gline-tables-only", f"-mcode-object-version={5 if gpu == 'gfx950' else 4}",
+                               source], [source])
+
+
+def run(*arguments, env=None, timeout=120, **options):
+    """`lanewise run ARGUMENTS`, with its JSON as `report`."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "report.json"
+        result = subprocess.run([LANEWISE, "run", "--json", path, *map(str, arguments)], capture_output=True, text=True,
+                                env={**os.environ, **(env or {})}, timeout=timeout, cwd=folder, **options)
+        result.report = json.loads(path.read_text()) if path.exists() else None
+    return result
