@@ -27,7 +27,8 @@ class Analyser {
   bool peel(Address& address) const {
     const Term whole = address.varying;
     if (!varies(whole)) return false;
-    if (whole.low.id != whole.high.id || whole.low.high || !whole.high.high) return peel_carry_chain(address);
+    if (whole.low.id != whole.high.id || whole.low.high || !whole.high.high)
+      return peel_carry_chain(address) || peel_narrowed_shift(address);
     const Node& node = program_[whole.low.id];
     if (node.op == Op::add) return split(address, term(node.args[0], whole.scale), term(node.args[1], whole.scale));
     if ((node.op != Op::shift_left && node.op != Op::mul) || program_[node.args[1]].op != Op::constant) return false;
@@ -69,6 +70,22 @@ class Analyser {
            std::ranges::count(program_[sum].arguments(), carry->args[1]) != 0;
   }
 
+  /// A 64-bit shift whose high word was then masked, so that only the low word of what was shifted counts.
+  bool peel_narrowed_shift(Address& address) const {
+    const Term whole = address.varying;
+    if (whole.low.id == ir::kNone || whole.low.high || whole.high.id == ir::kNone) return false;
+    const Node& shift = program_[whole.low.id];
+    const Node& masked = program_[whole.high.id];
+    if (shift.op != Op::shift_left || shift.type != ir::Type::b64 || masked.op != Op::bit_and || masked.type != ir::Type::b32) return false;
+    const Node& count = program_[shift.args[1]];
+    const Node& mask = program_[masked.args[1]];
+    if (count.op != Op::constant || mask.op != Op::constant || count.immediate >= 32 ||
+        mask.immediate != low_bits(count.immediate) || word(masked.args[0]) != Word{whole.low.id, true})
+      return false;
+    address.varying = {word(shift.args[0]), {}, whole.scale << count.immediate};
+    return true;
+  }
+
   /// A 64-bit sum that was made of two adds.
   bool peel_carry_chain(Address& address) const {
     const Term whole = address.varying;
@@ -108,7 +125,7 @@ Address analyse_address(const ir::Program& program, const Node& memory, std::spa
                           ? address.stride == 0 && access.bytes >= 4
                           : address.stride >= 0 && address.varying.scale <= kLargestByteStride &&
                                 address.byte_stride() <= kLargestByteStride;
-  return usable ? address : whole;
+  return usable && memory.op != Op::atomic ? address : whole;
 }
 
 }  // namespace lanewise::jit

@@ -7,6 +7,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -26,7 +27,9 @@ class CodeMemory : public llvm::SectionMemoryManager {
 }  // namespace
 
 Backend::Backend(Host host) : host_(std::move(host)) {
-  static const bool failed = llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() ||
+  // The loops' one counter serves all their addresses as it is. (These options are our own LLVM's.)
+  static const bool tuned = llvm::cl::ParseCommandLineOptions(2, std::array{"", "-disable-lsr"}.data(), "", &llvm::nulls());
+  static const bool failed = !tuned || llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() ||
                              llvm::InitializeNativeTargetAsmParser();
   std::string error;
   const llvm::Triple triple(host_.triple);

@@ -67,6 +67,7 @@ void slice_helper(Frame* frame, u32 site_number, u32 lanes, u32 window) {
   machine::Transfer transfer{&access, site.pc, window, lanes >> 16, lanes & 0xffff, frame->low, frame->high};
   for (u32 w = 0; w < 4; ++w) transfer.data[w] = transfer.result[w] = frame->words[w];
   if (site.node->op == Op::load) return frame->core->port.load(*frame->wave, transfer);
+  if (site.node->op == Op::atomic) return frame->core->port.atomic(*frame->wave, transfer);
   frame->core->port.store(*frame->wave, transfer);
 }
 

@@ -27,7 +27,7 @@ struct Frame {
   const Region* region;
 };
 
-/// A slice's load or store, by way of machine::Port. `lanes` has the mask, and above its 16 bits the first lane.
+/// A slice's access, by way of machine::Port. `lanes` has the mask, and above its 16 bits the first lane.
 inline constexpr std::string_view kSliceHelper = "lanewise_slice";
 void slice_helper(Frame* frame, u32 site, u32 lanes, u32 window);
 

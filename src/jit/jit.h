@@ -41,7 +41,15 @@ class Compiler {
 /// A kernel's compiled regions. Threads may share it.
 class Jit {
  public:
-  using Function = machine::Stop (*)(machine::Wave*, machine::Core*, const Region*, u32 entry);
+  /// Waves of one workgroup that all stand at the same entry. Compiled code runs them in turn, and passes barriers by
+  /// itself, for as long as all stop at the same place.
+  struct Team {
+    machine::Wave *first, *end;
+    machine::Wave* last = nullptr;  // out: the wave whose stop is returned. Those after it have not had their turn
+    bool others_ended = false;      // out: those before it have ended, rather than reached a barrier
+  };
+
+  using Function = machine::Stop (*)(Team*, machine::Core*, const Region*, u32 entry, machine::Wave*);
 
   struct Entry {
     Function function;
@@ -49,7 +57,11 @@ class Jit {
     u32 number;
 
     /// Runs until the wave stops, yields, or leaves the region.
-    machine::Stop run(machine::Wave& wave, machine::Core& core) const { return function(&wave, &core, region, number); }
+    machine::Stop run(machine::Wave& wave, machine::Core& core) const {
+      Team nobody{nullptr, nullptr};
+      return function(&nobody, &core, region, number, &wave);
+    }
+    machine::Stop run(Team& team, machine::Core& core) const { return function(&team, &core, region, number, team.first); }
   };
 
   Jit(Compiler& compiler, machine::Code& code, const Assumptions& assumptions);

@@ -1,6 +1,7 @@
 #include "jit/plan.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "ir/simplify.h"
@@ -17,10 +18,12 @@ using Role = Plan::Role;
 /// In place of a `lanes` node: a value that is wanted in no lane so far, or in all.
 constexpr Id kNowhere = kNone - 1, kEverywhere = kNone;
 
-bool is_vector_access(const Node& node) { return (node.op == Op::load || node.op == Op::store) && node.varying; }
+bool is_vector_access(const ir::Program& program, const Node& node) {
+  return ir::is_memory(node.op) && node.varying && (node.op != Op::atomic || as_primitive(program.access(node)));
+}
 
-Role role_of(const Node& node) {
-  if (node.op == Op::ballot || node.op == Op::write_vgpr || is_vector_access(node)) return Role::looped;
+Role role_of(const ir::Program& program, const Node& node) {
+  if (node.op == Op::ballot || node.op == Op::write_vgpr || is_vector_access(program, node)) return Role::looped;
   if (!node.varying) return Role::once;
   switch (node.op) {
     case Op::lane_id:
@@ -41,7 +44,7 @@ class Planner {
     for (Id id = 0; id < program.nodes.size(); ++id) {
       const Node& node = program[id];
       operands_[id].assign(node.arguments().begin(), node.arguments().end());
-      if (!is_vector_access(node)) continue;
+      if (!is_vector_access(program_, node)) continue;
       const Address& address = addresses_[id] = analyse_address(program, node, strides);
       operands_[id].erase(operands_[id].begin());
       for (const Term& term : address.scalars) add_operands(id, term);
@@ -73,11 +76,11 @@ class Planner {
   }
 
   void find_roles() {
-    if (program_.exit.value != kNone) step(program_.exit.value).role = role_of(program_[program_.exit.value]);
+    if (program_.exit.value != kNone) step(program_.exit.value).role = role_of(program_, program_[program_.exit.value]);
     for (Id id = program_.nodes.size(); id-- > 0;) {
-      if (ir::has_effect(program_[id].op)) step(id).role = role_of(program_[id]);
+      if (ir::has_effect(program_[id].op)) step(id).role = role_of(program_, program_[id]);
       if (step(id).role == Role::unused) continue;
-      for (const Id operand : operands_[id]) step(operand).role = role_of(program_[operand]);
+      for (const Id operand : operands_[id]) step(operand).role = role_of(program_, program_[operand]);
     }
   }
 
@@ -108,7 +111,7 @@ class Planner {
 
     if (step(id).role == Role::looped || node.op == Op::read_vgpr_all) {
       advance_to(stage);
-      if (is_vector_access(node)) order_access(program_.access(node), node.op == Op::store);
+      if (is_vector_access(program_, node)) order_access(program_.access(node), node.op != Op::load);
       stage = current_;
       loop_started_ = true;
     } else if (node.op == Op::read_sgpr || node.op == Op::write_sgpr) {
@@ -187,7 +190,7 @@ class Planner {
       if (!ir::is_memory(node.op)) continue;
       const ir::Access& access = program_.access(node);
       stage.may_fault |= access.space != ir::Space::lds || node.op == Op::atomic;
-      if (!is_vector_access(node)) continue;
+      if (!is_vector_access(program_, node)) continue;
       const Id alone = access.space == ir::Space::scratch ? id : kNone;  // its offsets are not plain displacements
       const auto [known, is_new] = groups.try_emplace(
           {step(id).stage, node.op, alone, node.args[1], access.space, addresses_[id]}, plan_.groups.size());
@@ -257,6 +260,22 @@ class Planner {
 };
 
 }  // namespace
+
+std::optional<Op> as_primitive(const ir::Access& atomic) {
+  if (atomic.space != ir::Space::lds || atomic.bytes != 4) return {};
+  switch (atomic.atomic) {
+    case ir::Atomic::add: return Op::add;
+    case ir::Atomic::sub: return Op::sub;
+    case ir::Atomic::min_signed: return Op::min_signed;
+    case ir::Atomic::min_unsigned: return Op::min_unsigned;
+    case ir::Atomic::max_signed: return Op::max_signed;
+    case ir::Atomic::max_unsigned: return Op::max_unsigned;
+    case ir::Atomic::bit_and: return Op::bit_and;
+    case ir::Atomic::bit_or: return Op::bit_or;
+    case ir::Atomic::bit_xor: return Op::bit_xor;
+    default: return {};
+  }
+}
 
 Plan make_plan(const ir::Program& program, std::span<const Stride> strides) { return Planner(program, strides).run(); }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <vector>
 
 #include "jit/address.h"
@@ -48,6 +48,9 @@ struct Plan {
   std::vector<Stage> stages;
   std::vector<Group> groups;
 };
+
+/// What an atomic does to each word, if it is one of those that are compiled inline.
+std::optional<ir::Op> as_primitive(const ir::Access& atomic);
 
 Plan make_plan(const ir::Program& program, std::span<const Stride> strides);
 

@@ -62,6 +62,7 @@ class Finder {
     cut_into_blocks();
     link();
     fuse(live_after_blocks());
+    join_split_barriers();
     return std::move(region_);
   }
 
@@ -168,6 +169,27 @@ class Finder {
       block.first_site = region_->sites.size();
       for (const ir::Node& node : block.program.nodes)
         region_->sites.push_back({&block.program, &node, block.instructions[node.instruction]->instruction.address});
+    }
+  }
+
+  /// A signal may as well come at its wait, if nothing between can wait for another wave. Together they are a barrier.
+  void join_split_barriers() {
+    std::vector<Block>& blocks = region_->blocks;
+    std::vector<u32> ways_in(blocks.size());
+    ways_in[0] = 1;
+    for (const Block& block : blocks) {
+      for (const u32 successor : {block.next, block.taken}) {
+        if (successor != kOutside) ++ways_in[successor];
+      }
+    }
+    for (Block& block : blocks) {
+      ir::Exit& signal = block.program.exit;
+      if (signal.kind != Kind::barrier_signal || signal.target != 0 || block.next == kOutside) continue;
+      ir::Exit& wait = blocks[block.next].program.exit;
+      if (wait.kind != Kind::barrier_wait || ways_in[block.next] != 1) continue;
+      signal.kind = Kind::next;
+      wait.kind = Kind::barrier;
+      std::erase(region_->entries, block.next);
     }
   }
 

@@ -64,14 +64,17 @@ const Allocation* Port::hold(u64 address) {
   }
   auto allocation = memory_->at_or_below(address);
   if (!allocation || address >= reach(*allocation)) return nullptr;
-  if (const auto old = held_.find(allocation->address); old != held_.end() && old->second != allocation) forget();
-  return (held_[allocation->address] = allocation).get();
+  // Windows may still point into one that stood at this address, until the next refresh.
+  auto& held = held_[allocation->address];
+  if (held && held != allocation) replaced_.push_back(held);
+  return (held = allocation).get();
 }
 
 void Port::forget() {
   generation_ = memory_->generation();
   windows.fill({});
   held_.clear();
+  replaced_.clear();
   has_lds_window_ = false;
 }
 

@@ -89,6 +89,7 @@ class Port {
   bool has_lds_window_ = false;
   u64 generation_ = 0;
   std::map<u64, std::shared_ptr<const Allocation>> held_;
+  std::vector<std::shared_ptr<const Allocation>> replaced_;
   std::optional<Stray> stray_;
 };
 

@@ -15,7 +15,7 @@ struct alignas(64) CacheLine {
 };
 
 /// All of a wave's state. Both engines work on it in place, so a wave can pass from one to the other between blocks.
-struct Wave {
+struct alignas(64) Wave {
   enum class State : u8 { ready, at_barrier, at_grid_barrier, ended };
 
   ir::Registers registers;

@@ -170,16 +170,29 @@ void Abi::reshape(Slot& slot, Dim3 size) const {
     for (u32 row = 0; row < rows; ++row) first[row * lanes] = id[row];
     if (target_.has_packed_work_item_ids()) *first |= id[1] << 10 | id[2] << 20;
   }
+  slot.starts.clear();
+  for (const machine::Wave& wave : slot.waves) slot.starts.push_back(wave_start(slot, wave));
 }
 
-void Abi::set_scratch_sgprs(machine::Wave& wave) const {
-  ir::Registers& registers = wave.registers;
-  if (scratch_buffer_at_ != kAbsent)
-    std::ranges::copy(scratch_buffer(target_, wave.scratch_address, registers.lanes),
-                      &registers.scalar[scratch_buffer_at_]);
+Abi::Slot::Start Abi::wave_start(const Slot& slot, const machine::Wave& wave) const {
+  const u32 lanes = context_.lanes;
+  ir::Registers registers;
+  auto& s = registers.scalar;
+  std::ranges::copy(sgprs_, s.begin());
+  if (scratch_buffer_at_ != kAbsent) std::ranges::copy(scratch_buffer(target_, wave.scratch_address, lanes), &s[scratch_buffer_at_]);
   if (flat_scratch_at_ != kAbsent)
     registers.set_pair(flat_scratch_at_, target_.major() == 8 ? u64{scratch_bytes_} << 32 : wave.scratch_address);
-  registers.set_pair(sreg::flat_scratch, target_.has_architected_scratch() ? wave.scratch_address : 0);
+  if (target_.has_architected_scratch() && scratch_bytes_ != 0) registers.set_pair(sreg::flat_scratch, wave.scratch_address);
+  if (info_at_ != kAbsent) s[info_at_] = u32{wave.index == 0} << 31 | (target_.is_rdna() ? wave.index << 20 : 0) | slot.waves.size();
+  registers.set_pair(sreg::exec, low_bits(std::min<u32>(lanes, slot.size.product() - wave.index * lanes)));
+  s[sreg::mode] = context_.mode;
+  s[sreg::wave_index] = wave.index;
+  s[sreg::lds_bytes] = lds_bytes_;
+
+  Slot::Start start;
+  std::copy_n(s.begin(), start.first.size(), start.first.begin());
+  std::copy_n(&s[sreg::m0], start.special.size(), start.special.begin());
+  return start;
 }
 
 void Abi::start(Slot& slot, u64 number, bool clear) const {
@@ -199,35 +212,32 @@ void Abi::start(Slot& slot, u64 number, bool clear) const {
   slot.barrier_phase = 0;
   if (clear) std::ranges::fill(slot.storage, machine::CacheLine{});
 
-  const u32 lanes = context_.lanes, id_words = id_rows() * lanes, items = size.product();
-  const u32 compute_unit = static_cast<u32>(number) % gpu_.compute_units;
+  const u32 id_words = id_rows() * context_.lanes, compute_unit = static_cast<u32>(number) % gpu_.compute_units;
+  const bool ids_in_ttmps = target_.has_architected_sgprs(), debug_ttmps = target_.is_cdna() && target_.has_architected_scratch();
+  const std::array<u32, 3> id_at = workgroup_id_at_;
+  const u32* ids = slot.ids.data();
+  const Slot::Start* start = slot.starts.data();
   for (machine::Wave& wave : slot.waves) {
     wave.pc = entry_;
     wave.state = machine::Wave::State::ready;
     wave.signals = wave.waits = 0;
-    for (u32 i = 0; i < id_words; i += 32)
-      std::memcpy(wave.registers.vector + i, &slot.ids[wave.index * id_words + i], 128);
+    u32* vector = wave.registers.vector;
+    for (u32 i = 0; i < id_words; i += 32, ids += 32) std::memcpy(vector + i, ids, 128);
 
     auto& s = wave.registers.scalar;
     if (clear) s.fill(0);
-    std::ranges::copy(sgprs_, s.begin());
-    std::fill(&s[sreg::m0], &s[sreg::first_spare], 0);
-    s[workgroup_id_at_[0]] = id.x;
-    s[workgroup_id_at_[1]] = id.y;
-    s[workgroup_id_at_[2]] = id.z;
-    s[info_at_] = u32{wave.index == 0} << 31 | (target_.is_rdna() ? wave.index << 20 : 0) | slot.running;
-    s[kAbsent] = 0;
-    wave.registers.set_pair(sreg::exec, low_bits(std::min(lanes, items - wave.index * lanes)));
-    s[sreg::mode] = context_.mode;
-    s[sreg::wave_index] = wave.index;
+    std::memcpy(s.data(), start->first.data(), sizeof start->first);
+    s[id_at[0]] = id.x;
+    s[id_at[1]] = id.y;
+    s[id_at[2]] = id.z;
+    std::memcpy(&s[sreg::m0], start->special.data(), sizeof start->special);
+    ++start;
     s[sreg::compute_unit] = compute_unit;
-    s[sreg::lds_bytes] = lds_bytes_;
-    if (scratch_bytes_ != 0) set_scratch_sgprs(wave);
-    if (target_.has_architected_sgprs()) {
+    if (ids_in_ttmps) {
       s[sreg::ttmp + 7] = id.z << 16 | (id.y & 0xffff);
       s[sreg::ttmp + 8] = 1 << 30 | wave.index << 25;
       s[sreg::ttmp + 9] = id.x;
-    } else if (target_.is_cdna() && target_.has_architected_scratch()) {
+    } else if (debug_ttmps) {
       wave.registers.set_pair(sreg::ttmp + 6, packet_address_);
       std::ranges::copy(std::array{id.x, id.y, id.z, wave.index}, &s[sreg::ttmp + 8]);
     }

@@ -14,6 +14,8 @@ namespace lanewise::runtime {
 /// The command processor's part of a launch: what each wave is given, by the packet and the kernel descriptor.
 class Abi {
  public:
+  static constexpr u32 kInitialSgprs = 20;  // user and system
+
   /// Throws InputError if the card would reject the launch.
   Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& dispatch);
 
@@ -24,8 +26,14 @@ class Abi {
   /// No fewer than the workgroups that the card holds at once.
   u64 resident_workgroups() const;
 
-  /// Room for one workgroup, and for the work-item ids that its waves start with.
+  /// Room for one workgroup, with what its waves start with whatever its number.
   struct Slot : machine::Workgroup {
+    struct Start {
+      std::array<u32, kInitialSgprs> first;
+      std::array<u32, ir::sreg::first_spare + 1 - ir::sreg::m0> special;  // from M0 on
+    };
+
+    std::vector<Start> starts;
     std::vector<u32> ids;
     machine::Observer* observer = nullptr;
   };
@@ -36,13 +44,12 @@ class Abi {
   void start(Slot& slot, u64 number, bool clear) const;
 
  private:
-  static constexpr u32 kInitialSgprs = 24;
   static constexpr u32 kAbsent = ir::sreg::null;  // the place of a value that the kernel does not ask for
 
   void check(const DispatchPacket& packet) const;
   void lay_out_sgprs(const machine::Memory& memory, const Dispatch& dispatch);
   void reshape(Slot& slot, Dim3 size) const;
-  void set_scratch_sgprs(machine::Wave& wave) const;
+  Slot::Start wave_start(const Slot& slot, const machine::Wave& wave) const;
   u32 id_rows() const;
 
   const target::Gpu& gpu_;

@@ -123,9 +123,11 @@ bool Worker::take_turn(Slot& group) {
   const std::size_t count = group.waves.size();
   for (yielded_ = false; group.running != 0;) {
     if (yielded_) return false;
-    bool any_ran = false;
+    const std::size_t done = compiled_ && !stepping_ && !shuffle_ ? run_as_team(group) : 0;
+    if (grid_.stopping()) return false;
+    bool any_ran = done != 0;
     const std::size_t first = shuffle_ ? (*shuffle_)() % count : 0, flip = shuffle_ ? (*shuffle_)() % 2 : 0;
-    for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t i = done; i < count; ++i) {
       Wave& wave = group.waves[!shuffle_ ? i : (flip ? first + count - i : first + i) % count];
       if (!is_ready(wave)) continue;
       wave.state = Wave::State::ready;
@@ -141,6 +143,29 @@ bool Worker::take_turn(Slot& group) {
     }
   }
   return true;
+}
+
+/// If all the waves stand at one place, compiled code can take them through barriers without coming back here.
+/// Returns how many have had their turn in the round in which it did come back.
+std::size_t Worker::run_as_team(Slot& group) {
+  const Wave& leader = group.waves.front();
+  const auto with_leader = [&](const Wave& wave) {
+    return wave.pc == leader.pc && wave.mode() == leader.mode() && wave.state <= Wave::State::at_barrier &&
+           wave.signals == group.barrier_phase && wave.waits == group.barrier_phase;
+  };
+  if (!std::ranges::all_of(group.waves, with_leader)) return 0;
+
+  jit::Jit::Team team{group.waves.data(), group.waves.data() + group.waves.size()};
+  Stop stop = kernel_.jit.entry(leader.pc, leader.mode(), grid_.compile_seconds).run(team, core_);
+  const std::size_t done = team.last - team.first + 1;
+  if (done == group.waves.size() && team.others_ended && stop == Stop::end && !grid_.dispatch.on_wave_end) {
+    group.running = 0;
+    return done;
+  }
+  for (Wave& wave : group.waves) wave.state = Wave::State::ready;
+  for (Wave& wave : group.waves.first(done - 1)) go_on_after(team.others_ended ? Stop::end : Stop::barrier, wave);
+  while (go_on_after(stop, *team.last)) stop = run_wave(*team.last);
+  return done;
 }
 
 Stop Worker::run_wave(Wave& wave) {

@@ -22,6 +22,7 @@ class Worker {
   void admit_if_stalled();
   bool take_turn(Slot& group);
   bool is_ready(machine::Wave& wave);
+  std::size_t run_as_team(Slot& group);
   machine::Stop run_wave(machine::Wave& wave);
   bool go_on_after(machine::Stop stop, machine::Wave& wave);
   void signal_barrier(machine::Wave& wave);

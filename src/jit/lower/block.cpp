@@ -185,11 +185,11 @@ void BlockEmitter::emit_looped(Id id) {
     case Op::load:
     case Op::store: return vector_access(id);
     case Op::ballot: return keep(id, slice(node.args[0]));
-    default: {
-      const Slice value = slice(id);
-      if (plan_.steps[id].kept) keep(id, value);
-    }
+    case Op::atomic: vector_access(id); break;
+    default: break;
   }
+  const Slice value = slice(id);
+  if (plan_.steps[id].kept) keep(id, value);
 }
 
 void BlockEmitter::keep(Id id, Slice value) {
@@ -212,11 +212,9 @@ void BlockEmitter::write_vgpr(const ir::Node& node) {
   }
   Value* value = slice(node.args[0]).low;
   Value* place = in_slice(scope_.vgpr(node.immediate));
-  if (!node.loose && program_[node.args[1]].op != Op::constant)
-    value = ir_.CreateSelect(scope_.arithmetic.is_true(slice(node.args[1]).low), value,
-                             scope_.load(scope_.slice_type, place));
-  if (node.loose || program_[node.args[1]].op != Op::constant || program_[node.args[1]].immediate != 0)
-    scope_.store(value, place);
+  const ir::Node& mask = program_[node.args[1]];
+  if (node.loose || (mask.op == Op::constant && mask.immediate != 0)) return scope_.store(value, place);
+  scope_.blend(value, place, slice(node.args[1]).low);
 }
 
 Value* BlockEmitter::in_slice(Value* row) { return ir_.CreateGEP(ir_.getInt32Ty(), row, loop_.first_lane); }
@@ -249,8 +247,6 @@ Value* BlockEmitter::expand(Value* bits) {
 }
 
 Slice BlockEmitter::splat(Id id) {
-  const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
-  ir_.SetInsertPoint(loop_.before);
   Value* value = scalars_[id];
   const auto spread = [&](Value* scalar) { return ir_.CreateVectorSplat(width_, scalar); };
   if (program_[id].type != Type::b64) return {spread(ir_.CreateSExt(value, ir_.getInt32Ty()))};
@@ -268,7 +264,7 @@ Slice BlockEmitter::slice(Id id) {
 Slice BlockEmitter::compute(Id id) {
   const ir::Node& node = program_[id];
   const Plan::Step& step = plan_.steps[id];
-  if (!node.varying) return splat(id);
+  if (!node.varying) return before_loop([&] { return splat(id); });
   const auto read = [&](Value* row) { return scope_.load(scope_.slice_type, in_slice(row)); };
   const bool earlier = step.role == Role::once || (step.role == Role::looped && step.stage < loop_.stage);
   if (node.op == Op::lanes || (earlier && node.type == Type::b1)) return {expand(mask_bits(id))};
@@ -279,6 +275,7 @@ Slice BlockEmitter::compute(Id id) {
     case Op::lane_id:
       return {ir_.CreateAdd(ir_.CreateVectorSplat(width_, ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty())),
                             lane_numbers(1))};
+    case Op::atomic: return {loop_.loaded.at(id)[0]};
     case Op::word: return {loop_.loaded.at(node.args[0])[node.immediate]};
     default: break;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "jit/lower/scope.h"
-#include "jit/plan.h"
+#include "jit/lower/moves.h"
 
 namespace lanewise::jit {
 
@@ -18,11 +17,10 @@ class BlockEmitter {
   using Value = llvm::Value;
   using Rows = std::array<Value*, 2>;
 
-  /// A group's checks in the slice at hand.
-  struct Checked {
-    Value* ok = nullptr;
-    Value* pointer = nullptr;  // to the first lane's bytes or, with `offsets`, to where those count from
-    Value* offsets = nullptr;
+  /// The memory that an access may touch without more ado.
+  struct Reach {
+    Value *address, *host;
+    Value* starts;  // the number of offsets from `address` at which it fits
   };
 
   /// What is known inside the loop at hand.
@@ -31,7 +29,7 @@ class BlockEmitter {
     llvm::Instruction* before = nullptr;  // where to put what is the same for every slice
     Value* first_lane = nullptr;          // an i64
     std::map<ir::Id, Slice> values;
-    std::map<ir::Id, std::array<Value*, 4>> loaded;
+    std::map<ir::Id, Parts> loaded;
     std::map<u32, Checked> checked;
   };
 
@@ -59,20 +57,27 @@ class BlockEmitter {
   u32 site(ir::Id id) const { return block_.first_site + id; }
   u32 window(ir::Id id) const;
 
+  /// Emits what is the same for every slice.
+  template <class Emit>
+  auto before_loop(Emit emit) {
+    const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
+    ir_.SetInsertPoint(loop_.before);
+    return emit();
+  }
+
   // accesses.cpp
   void scalar_load(ir::Id id);
   void vector_access(ir::Id id);
+  Parts slow_access(ir::Id id, Slice index, const Parts& data, Value* bits);
+
+  // checks.cpp
   const Checked& check(u32 group);
   Checked check_regular(const Plan::Group& group);
   Checked check_irregular(const Plan::Group& group);
+  Reach reach(ir::Id access, u64 span);
   Value* scalar_part(const Address& address);
   Value* scalar_word(Word word);
   Value* slice_word(Word word);
-  std::vector<Value*> lane_pointers(const Checked& checked, const Address& address, u64 offset);
-  std::vector<Value*> quick_load(ir::Id id, const Checked& checked);
-  void quick_store(ir::Id id, const Checked& checked, const std::vector<Value*>& data, Value* mask, Value* bits);
-  std::vector<Value*> slow_access(ir::Id id, Slice address, const std::vector<Value*>& data, Value* bits);
-  Value* wave_field(llvm::Type* type, u64 offset);
 
   Scope& scope_;
   Ir& ir_;

@@ -14,11 +14,15 @@ namespace {
 using llvm::Value;
 using machine::Core;
 using machine::Stop;
+using Team = Jit::Team;
+
+/// Where a team's waves have stopped: the number of the entry after a barrier, or one of these.
+constexpr u32 kAtEnd = ~0u, kNowhere = ~1u;
 
 llvm::Function& declare(llvm::Module& module) {
   llvm::LLVMContext& context = module.getContext();
   llvm::Type *pointer = llvm::PointerType::get(context, 0), *word = llvm::Type::getInt32Ty(context);
-  auto* type = llvm::FunctionType::get(word, {pointer, pointer, pointer, word}, false);
+  auto* type = llvm::FunctionType::get(word, {pointer, pointer, pointer, word, pointer}, false);
   auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, kRegionSymbol, module);
   function->setDoesNotThrow();
   function->addFnAttr("prefer-vector-width", "512");
@@ -35,9 +39,9 @@ class FunctionEmitter {
     executed_ = scope_.variable(ir_.getInt64Ty());
     ir_.CreateStore(scope_.load(ir_.getInt64Ty(), in_core(offsetof(Core, executed))), executed_);
     for (std::size_t i = 0; i < region_.blocks.size(); ++i) starts_.push_back(scope_.new_block());
-    llvm::SwitchInst* entry = ir_.CreateSwitch(function_.getArg(3), starts_[0]);
-    for (u32 i = 1; i < region_.entries.size(); ++i) entry->addCase(ir_.getInt32(i), starts_[region_.entries[i]]);
+    emit_turn();
     emit_return();
+    emit_next_turn();
 
     const auto strides = guess_strides(region_, assumptions, scope_.host.slice_lanes);
     for (std::size_t i = 0; i < region_.blocks.size(); ++i) {
@@ -54,26 +58,87 @@ class FunctionEmitter {
   Value* executed() { return ir_.CreateLoad(ir_.getInt64Ty(), executed_); }
   Value* limit() { return scope_.load(ir_.getInt64Ty(), in_core(offsetof(Core, limit))); }
 
+  Value* in_team(u64 offset) { return scope_.at(function_.getArg(0), offset); }
+
+  /// Starts a wave at an entry.
+  void emit_turn() {
+    const auto set = [&](Value* value) {
+      Value* variable = scope_.variable(value->getType());
+      ir_.CreateStore(value, variable);
+      return variable;
+    };
+    wave_ = set(function_.getArg(4));
+    entry_ = set(function_.getArg(3));
+    meeting_ = set(ir_.getInt32(kNowhere));
+    ir_.CreateBr(turn_ = scope_.new_block());
+    ir_.SetInsertPoint(turn_);
+    scope_.switch_wave(ir_.CreateLoad(ir_.getPtrTy(), wave_));
+    llvm::SwitchInst* entry = ir_.CreateSwitch(ir_.CreateLoad(ir_.getInt32Ty(), entry_), starts_[0]);
+    for (u32 i = 1; i < region_.entries.size(); ++i) entry->addCase(ir_.getInt32(i), starts_[region_.entries[i]]);
+  }
+
+  void set_pc(Value* offset) { scope_.store(ir_.CreateAdd(scope_.code_address(0), offset), scope_.in_wave(offsetof(machine::Wave, pc))); }
+
   void emit_return() {
     ir_.SetInsertPoint(return_ = scope_.new_block());
     next_offset_ = ir_.CreatePHI(ir_.getInt64Ty(), 8);
     stop_ = ir_.CreatePHI(ir_.getInt32Ty(), 8);
-    scope_.store(ir_.CreateAdd(scope_.code_address(0), next_offset_),
-                 scope_.at(scope_.wave, offsetof(machine::Wave, pc)));
+    set_pc(next_offset_);
     scope_.store(executed(), in_core(offsetof(Core, executed)));
+    scope_.store(scope_.wave, in_team(offsetof(Team, last)));
+    Value* ended = ir_.CreateICmpEQ(ir_.CreateLoad(ir_.getInt32Ty(), meeting_), ir_.getInt32(kAtEnd));
+    scope_.store(ir_.CreateZExt(ended, ir_.getInt8Ty()), in_team(offsetof(Team, others_ended)));
     ir_.CreateRet(stop_);
   }
 
-  void leave(Value* offset, Stop stop) {
+  /// A wave has reached a barrier or its end. The team's first wave sets the place where the others should stop too.
+  void emit_next_turn() {
+    llvm::Type *word = ir_.getInt32Ty(), *pointer = ir_.getPtrTy();
+    llvm::BasicBlock *together = scope_.new_block(), *all_there = scope_.new_block(), *apart = scope_.new_block();
+    llvm::BasicBlock* onwards = scope_.new_block();
+    ir_.SetInsertPoint(next_turn_ = scope_.new_block());
+    place_ = ir_.CreatePHI(word, 8);
+    place_offset_ = ir_.CreatePHI(ir_.getInt64Ty(), 8);
+    Value* first = scope_.load(pointer, in_team(offsetof(Team, first)));
+    Value* meeting = ir_.CreateSelect(ir_.CreateICmpEQ(scope_.wave, first), place_, ir_.CreateLoad(word, meeting_));
+    ir_.CreateStore(meeting, meeting_);
+    Value* ended = ir_.CreateICmpEQ(place_, ir_.getInt32(kAtEnd));
+    ir_.CreateCondBr(ir_.CreateICmpEQ(meeting, place_), together, apart);
+
+    ir_.SetInsertPoint(together);
+    set_pc(place_offset_);
+    Value* next = scope_.in_wave(sizeof(machine::Wave));
+    ir_.CreateStore(next, wave_);
+    ir_.CreateCondBr(ir_.CreateICmpEQ(next, scope_.load(pointer, in_team(offsetof(Team, end)))), all_there, turn_);
+    ir_.SetInsertPoint(all_there);
+    ir_.CreateCondBr(ended, apart, onwards);
+    ir_.SetInsertPoint(onwards);
+    ir_.CreateStore(first, wave_);
+    ir_.CreateStore(place_, entry_);
+    ir_.CreateBr(turn_);
+
+    ir_.SetInsertPoint(apart);
+    leave(place_offset_, ir_.CreateSelect(ended, number(Stop::end), number(Stop::barrier)));
+  }
+
+  Value* number(Stop stop) { return ir_.getInt32(static_cast<u32>(stop)); }
+
+  void leave(Value* offset, Value* stop) {
     next_offset_->addIncoming(offset, ir_.GetInsertBlock());
-    stop_->addIncoming(ir_.getInt32(static_cast<u32>(stop)), ir_.GetInsertBlock());
+    stop_->addIncoming(stop, ir_.GetInsertBlock());
     ir_.CreateBr(return_);
+  }
+
+  void end_turn(const Block& block, u32 place) {
+    place_->addIncoming(ir_.getInt32(place), ir_.GetInsertBlock());
+    place_offset_->addIncoming(ir_.getInt64(block.end() - region_.base), ir_.GetInsertBlock());
+    ir_.CreateBr(next_turn_);
   }
 
   llvm::BasicBlock* leaving_block(u64 pc, Stop stop) {
     const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
     ir_.SetInsertPoint(scope_.new_block());
-    leave(ir_.getInt64(pc - region_.base), stop);
+    leave(ir_.getInt64(pc - region_.base), number(stop));
     return ir_.GetInsertBlock();
   }
 
@@ -116,28 +181,30 @@ class FunctionEmitter {
       case Stop::jump:
       case Stop::call:
         if (block.taken == kOutside)
-          return leave(ir_.CreateSub(ir_.CreateAnd(value, ~u64{3}), scope_.code_address(0)), machine::kLeft);
+          return leave(ir_.CreateSub(ir_.CreateAnd(value, ~u64{3}), scope_.code_address(0)), number(machine::kLeft));
         ir_.CreateBr(way_to_target(block, region_.blocks[block.taken].pc));
         return;
-      case Stop::end:
+      case Stop::end: return end_turn(block, kAtEnd);
       case Stop::barrier:
+        if (block.next == kOutside) break;
+        return end_turn(block, std::ranges::lower_bound(region_.entries, block.next) - region_.entries.begin());
       case Stop::barrier_wait: break;
       default:
         scope_.store(scope_.code_address(block.instructions.back()->instruction.address - region_.base),
                      in_core(offsetof(Core, exit_pc)));
         if (value) scope_.store(ir_.CreateZExt(value, ir_.getInt64Ty()), in_core(offsetof(Core, exit_value)));
     }
-    leave(ir_.getInt64(block.end() - region_.base), exit.kind);
+    leave(ir_.getInt64(block.end() - region_.base), number(exit.kind));
   }
 
   llvm::Function& function_;
   const Region& region_;
   Scope scope_;
   Ir& ir_;
-  Value* executed_ = nullptr;
+  Value *executed_ = nullptr, *wave_ = nullptr, *entry_ = nullptr, *meeting_ = nullptr;  // variables
   std::vector<llvm::BasicBlock*> starts_;
-  llvm::BasicBlock* return_ = nullptr;
-  llvm::PHINode *next_offset_ = nullptr, *stop_ = nullptr;
+  llvm::BasicBlock *turn_ = nullptr, *next_turn_ = nullptr, *return_ = nullptr;
+  llvm::PHINode *next_offset_ = nullptr, *stop_ = nullptr, *place_ = nullptr, *place_offset_ = nullptr;
 };
 
 }  // namespace

@@ -14,7 +14,6 @@ Scope::Scope(llvm::Function& function, const Host& for_host, u32 wave_lanes)
       ir(llvm::BasicBlock::Create(function.getContext(), "", &function)),
       arithmetic(ir, host),
       slice_type(llvm::FixedVectorType::get(ir.getInt32Ty(), host.slice_lanes)),
-      wave(function.getArg(0)),
       core(function.getArg(1)),
       function_(function) {
   const auto bytes = [&](u64 count) {
@@ -24,9 +23,7 @@ Scope::Scope(llvm::Function& function, const Host& for_host, u32 wave_lanes)
   };
   frame = bytes(sizeof(Frame));
   temporaries_ = bytes(64);
-  vgprs_ = load(ir.getPtrTy(), at(wave, offsetof(machine::Wave, registers.vector)));
   code_base_ = load(ir.getInt64Ty(), at(function.getArg(2), offsetof(Region, base)));
-  store(wave, at(frame, offsetof(Frame, wave)));
   store(core, at(frame, offsetof(Frame, core)));
   store(function.getArg(2), at(frame, offsetof(Frame, region)));
 }
@@ -35,6 +32,18 @@ llvm::BasicBlock* Scope::branch_rarely_elsewhere(Value* condition, llvm::BasicBl
   llvm::BasicBlock* rare = new_block();
   ir.CreateCondBr(condition, likely, rare, llvm::MDBuilder(ir.getContext()).createBranchWeights(2000, 1));
   return rare;
+}
+
+void Scope::switch_wave(Value* pointer) {
+  wave = pointer;
+  vgprs_ = load(ir.getPtrTy(), in_wave(offsetof(machine::Wave, registers.vector)));
+  store(wave, at(frame, offsetof(Frame, wave)));
+}
+
+void Scope::blend(Value* value, Value* pointer, Value* mask) {
+  // Volatile, or LLVM makes a masked store of this, which is slow on many CPUs and holds up the next load.
+  Value* old = ir.CreateAlignedLoad(value->getType(), pointer, llvm::Align(1), true);
+  store(ir.CreateSelect(arithmetic.is_true(mask), value, old), pointer);
 }
 
 Value* Scope::variable(llvm::Type* type) { return Ir(temporaries_).CreateAlloca(type); }

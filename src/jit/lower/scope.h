@@ -24,8 +24,13 @@ class Scope {
     return ir.CreateAlignedLoad(type, pointer, llvm::Align(1));
   }
   void store(llvm::Value* value, llvm::Value* pointer) { ir.CreateAlignedStore(value, pointer, llvm::Align(1)); }
+  /// Stores the lanes of `mask`, and the others as they were.
+  void blend(llvm::Value* value, llvm::Value* pointer, llvm::Value* mask);
   llvm::Value* variable(llvm::Type* type);
 
+  /// Makes this the wave that the code from here on works on.
+  void switch_wave(llvm::Value* pointer);
+  llvm::Value* in_wave(u64 offset) { return at(wave, offset); }
   llvm::Value* sgpr(u32 number);
   llvm::Value* vgpr(u32 number) { return at(vgprs_, u64{number} * lanes * 4); }
   /// Room for a word in each lane. Blocks reuse these.
@@ -42,13 +47,13 @@ class Scope {
   Ir ir;
   Arithmetic arithmetic;
   llvm::FixedVectorType* const slice_type;
-  llvm::Value *wave, *core, *frame;
+  llvm::Value *wave = nullptr, *core, *frame;
 
  private:
   llvm::Function* helper(std::string_view name, bool keeping_registers);
 
   llvm::Function& function_;
-  llvm::Value *vgprs_, *code_base_;
+  llvm::Value *vgprs_ = nullptr, *code_base_;
   llvm::AllocaInst* temporaries_;
 };
 
