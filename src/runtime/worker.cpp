@@ -123,11 +123,13 @@ bool Worker::take_turn(Slot& group) {
   const std::size_t count = group.waves.size();
   for (yielded_ = false; group.running != 0;) {
     if (yielded_) return false;
+    const u64 phase = group.barrier_phase;
     const std::size_t done = compiled_ && !stepping_ && !shuffle_ ? run_as_team(group) : 0;
     if (grid_.stopping()) return false;
     bool any_ran = done != 0;
     const std::size_t first = shuffle_ ? (*shuffle_)() % count : 0, flip = shuffle_ ? (*shuffle_)() % 2 : 0;
-    for (std::size_t i = done; i < count; ++i) {
+    // Once the barrier has opened, a new round starts, so that the waves stay level with each other.
+    for (std::size_t i = done; i < count && group.barrier_phase == phase; ++i) {
       Wave& wave = group.waves[!shuffle_ ? i : (flip ? first + count - i : first + i) % count];
       if (!is_ready(wave)) continue;
       wave.state = Wave::State::ready;

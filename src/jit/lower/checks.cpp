@@ -47,7 +47,7 @@ BlockEmitter::Reach BlockEmitter::reach(ir::Id access, u64 span) {
 }
 
 /// Whether the slice's addresses go up by the stride, and lie in reach from the first lane's to the last's.
-BlockEmitter::Checked BlockEmitter::check_regular(const Plan::Group& group) {
+Checked BlockEmitter::check_regular(const Plan::Group& group) {
   const ir::Node& node = program_[group.first];
   const ir::Access& access = program_.access(node);
   const Address& address = group.address;
@@ -89,7 +89,7 @@ BlockEmitter::Checked BlockEmitter::check_regular(const Plan::Group& group) {
 }
 
 /// Whether every lane in the mask lies in reach. The others are given its start.
-BlockEmitter::Checked BlockEmitter::check_irregular(const Plan::Group& group) {
+Checked BlockEmitter::check_irregular(const Plan::Group& group) {
   const ir::Node& node = program_[group.first];
   const ir::Access& access = program_.access(node);
   const Term& address = group.address.varying;
@@ -120,7 +120,7 @@ BlockEmitter::Checked BlockEmitter::check_irregular(const Plan::Group& group) {
   return {ok, in_slice(within.host), ir_.CreateAdd(ir_.CreateOr(words, ir_.CreateAnd(offsets, 3)), lane_numbers(4))};
 }
 
-const BlockEmitter::Checked& BlockEmitter::check(u32 number) {
+const Checked& BlockEmitter::check(u32 number) {
   Checked& checked = loop_.checked[number];
   const Plan::Group& group = plan_.groups[number];
   if (!checked.ok) checked = group.address.regular() ? check_regular(group) : check_irregular(group);
