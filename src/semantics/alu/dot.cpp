@@ -15,12 +15,13 @@ Definition integer_dot(u32 bits, Signs signs) {
       const bool has_sign = signs == Signs::both || (signs == Signs::by_neg && bit_field(x.fields().neg, source, 1));
       return has_sign ? signed_field(word, at, bits) : field(word, at, bits);
     };
+    const bool saturates = x.fields().clamp && !(bits == 8 && x.t.target.major() >= 12);
     const auto widen = [&](Value word) {
-      return !x.fields().clamp ? word : signs == Signs::neither ? zero_extend(word) : sign_extend(word);
+      return !saturates ? word : signs == Signs::neither ? zero_extend(word) : sign_extend(word);
     };
     Value sum = widen(x.c);
     for (u32 at = 0; at < 32; at += bits) sum = sum + widen(element(x.a, 0, at) * element(x.b, 1, at));
-    return x.fields().clamp ? x.saturate(sum) : sum;
+    return saturates ? x.saturate(sum) : sum;
   };
 }
 
@@ -31,9 +32,19 @@ Value float_dot(const Alu& x, Minifloat first, Minifloat second, Value sum) {
   return sum;
 }
 
+void flush_pairs(Alu& x, Minifloat format) {
+  const u32 exponent = low_bits(format.exponent_bits) << format.mantissa_bits;
+  for (Value* pair : {&x.a, &x.b})
+    for (const u32 at : {0, 16}) *pair = select(eq(*pair & exponent << at, 0), *pair & ~(0x7fffu << at), *pair);
+}
+
 Definition dot_to_f32(Minifloat format) {
   return [=](Alu& x) {
-    const Floats f(x.t, DataType::f32);
+    Floats f(x.t, DataType::f32);
+    if (x.t.target.has_unified_vgprs()) {  // CDNA 2 and later flush whatever MODE says
+      f = f.flushing();
+      flush_pairs(x, format);
+    }
     const Value sum = f.output(float_dot(x, format, format, f.input(x.c)));
     return x.fields().clamp && x.t.target.major() < 11 ? f.clamp(sum) : sum;  // RDNA 3 and later ignore clamp here
   };
@@ -41,9 +52,7 @@ Definition dot_to_f32(Minifloat format) {
 
 Value dot_to_bf16(Alu& x) {
   const Floats f(x.t, DataType::f32);
-  const auto flushed_pair = [&](Value pair) { return f.flushed(pair << 16) >> 16 | f.flushed(pair & 0xffff0000); };
-  x.a = flushed_pair(x.a);
-  x.b = flushed_pair(x.b);
+  flush_pairs(x, kBf16);
   return narrow_f32(x.t, kBf16, f.flushed(float_dot(x, kBf16, kBf16, f.flushed(x.c << 16))));
 }
 

@@ -16,9 +16,12 @@ Value has_zero_factor(const Floats& f, const Alu& x) { return f.is_zero(f.input(
 
 Value legacy_multiply(Alu& x) { return select(has_zero_factor(x.floats(), x), 0, x.floats().mul(x.a, x.b)); }
 
+/// RDNA 4's manual has the instructions that came from Direct3D flush whatever MODE says.
+Floats direct3d_floats(const Alu& x) { return x.t.target.major() >= 12 ? x.floats().flushing() : x.floats(); }
+
 Value legacy_fused(Alu& x) {
-  const Floats f = x.floats();
-  return select(has_zero_factor(f, x), f.output(f.input(x.c)), fused(x));
+  const Floats f = direct3d_floats(x);
+  return select(has_zero_factor(f, x), f.output(f.input(x.c)), f.fma(x.a, x.b, x.c));
 }
 
 Value legacy_unfused(Alu& x) {
@@ -139,14 +142,14 @@ Split split_float(const Alu& x) {
 
 /// Picks by the axis of (a, b, c) that is longest; c wins a tie, then b.
 Value by_major_axis(const Alu& x, Value along_a, Value along_b, Value along_c) {
-  const Floats f = x.floats();
+  const Floats f = direct3d_floats(x);
   const Value a = fabs(f.load(x.a)), b = fabs(f.load(x.b)), c = fabs(f.load(x.c));
   return f.output(
       f.input(select(fless_equal(a, c) & fless_equal(b, c), along_c, select(fless_equal(a, b), along_b, along_a))));
 }
 
 Value by_sign(const Alu& x, Value axis, ir::Arg if_negative, ir::Arg otherwise) {
-  return select(fless(x.floats().load(axis), 0.0), if_negative, otherwise);
+  return select(fless(direct3d_floats(x).load(axis), 0.0), if_negative, otherwise);
 }
 
 void add_cube_maps(const AluRows& rows) {
