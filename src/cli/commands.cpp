@@ -9,6 +9,7 @@ namespace lanewise::cli {
 Command run_command();
 Command inspect_command();
 Command gpus_command();
+Command isa_command();
 
 std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
@@ -16,6 +17,7 @@ std::span<const Command> commands() {
         run_command(),
         inspect_command(),
         gpus_command(),
+        isa_command(),
     };
     const OptionGroup common{
         "Output",

@@ -55,12 +55,6 @@ class LlvmDisassembler {
   std::unique_ptr<void, decltype(&LLVMDisasmDispose)> context_{nullptr, LLVMDisasmDispose};
 };
 
-std::string_view without_suffix(std::string_view mnemonic) {
-  for (const std::string_view suffix : {"_dpp", "_sdwa", "_e32", "_e64"})
-    if (mnemonic.ends_with(suffix)) mnemonic.remove_suffix(suffix.size());
-  return mnemonic;
-}
-
 /// Sets the text, the mnemonic and the operands. Commas separate operands, and the first other space ends them.
 void read_text(std::string_view text, Instruction& instruction) {
   instruction.text = text;

@@ -14,4 +14,10 @@ std::string_view name(Extension extension) {
   return kNames[static_cast<u32>(extension)];
 }
 
+std::string_view without_suffix(std::string_view mnemonic) {
+  for (const std::string_view suffix : {"_dpp", "_sdwa", "_e32", "_e64"})
+    if (mnemonic.ends_with(suffix)) mnemonic.remove_suffix(suffix.size());
+  return mnemonic;
+}
+
 }  // namespace lanewise::isa

@@ -27,6 +27,9 @@ enum class Extension : u8 { none, sdwa, dpp16, dpp8 };
 std::string_view name(Encoding encoding);
 std::string_view name(Extension extension);
 
+/// "v_add_f32_e64" to "v_add_f32".
+std::string_view without_suffix(std::string_view mnemonic);
+
 constexpr bool is_scalar_alu(Encoding e) { return e >= Encoding::sop1 && e <= Encoding::sopp; }
 constexpr bool is_vector_alu(Encoding e) { return e >= Encoding::vop1 && e <= Encoding::vopd; }
 constexpr bool is_memory(Encoding e) { return e >= Encoding::smem && e <= Encoding::mtbuf; }

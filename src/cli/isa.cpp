@@ -1,0 +1,239 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "isa/catalogue.h"
+#include "launch/execute.h"
+#include "report/table.h"
+#include "semantics/example.h"
+#include "semantics/operation.h"
+#include "semantics/translate.h"
+
+namespace lanewise::cli {
+namespace {
+
+using report::Json;
+using semantics::DataType;
+using semantics::Operation;
+using semantics::Signature;
+using semantics::Support;
+
+/// A target's instructions, with what lanewise makes of each.
+class InstructionSet {
+ public:
+  explicit InstructionSet(const target::Target& target) : target_(&target), catalogue_(isa::catalogue(target)) {}
+
+  const target::Target& target() const { return *target_; }
+  const isa::Catalogue& catalogue() const { return catalogue_; }
+  bool has(std::string_view mnemonic) const { return catalogue_.contains(mnemonic); }
+
+  const Operation& operation(const std::string& mnemonic) const {
+    static const Operation kGraphics{.summary = "it is for graphics", .support = Support::graphics};
+    static const Operation kUnknown{.summary = "it is not implemented", .support = Support::refused};
+    if (is_graphics(catalogue_.at(mnemonic)[0].encoding)) return kGraphics;
+    const Operation* found = semantics::operations().find(mnemonic, target_->isa);
+    return found ? *found : kUnknown;
+  }
+
+  /// What this target calls the instruction that `other` calls `mnemonic`; empty if it lacks it.
+  std::string counterpart(const InstructionSet& other, const std::string& mnemonic) const {
+    const Operation& wanted = other.operation(mnemonic);
+    if (has(mnemonic) && operation(mnemonic).summary == wanted.summary) return mnemonic;
+    for (const auto& [name, forms] : catalogue_) {
+      const Operation& candidate = operation(name);
+      const auto lists = [](const Operation& row, std::string_view n) {
+        return std::ranges::count(split(row.names, ' '), n) > 0;
+      };
+      // A name that both targets have is not another's spelling, unless its meaning changed.
+      const bool is_taken = other.has(name) && other.operation(name).summary == candidate.summary;
+      if (candidate.summary == wanted.summary && !is_taken && (lists(candidate, mnemonic) || lists(wanted, name)))
+        return name;
+    }
+    return "";
+  }
+
+ private:
+  const target::Target* target_;
+  isa::Catalogue catalogue_;
+};
+
+/// One target for each instruction set, oldest first.
+std::vector<InstructionSet> all_instruction_sets() {
+  std::vector<std::future<InstructionSet>> pending;
+  for (const char* name : {"gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030",
+                           "gfx1100", "gfx1151", "gfx1201"})
+    pending.push_back(std::async([name] { return InstructionSet(*target::find_target(name)); }));
+  std::vector<InstructionSet> sets;
+  sets.reserve(pending.size());
+  for (auto& set : pending) sets.push_back(set.get());
+  return sets;
+}
+
+std::string_view status(const Operation& operation) {
+  return std::array{"runs", "no-op", "refused", "graphics"}[static_cast<u32>(operation.support)];
+}
+
+Json entry(const std::string& mnemonic, const Operation& operation) {
+  return Json::Object{{"mnemonic", mnemonic},
+                      {"supported", operation.supported()},
+                      {"status", status(operation)},
+                      {"summary", operation.summary}};
+}
+
+void list_all(const InstructionSet& set, std::string_view pattern, report::Report& report) {
+  report::Table table({"mnemonic", "status", "what it does, or why it is refused"});
+  u32 graphics = 0, compute = 0, supported = 0;
+  for (const auto& [mnemonic, forms] : set.catalogue()) {
+    if (!matches_glob(pattern, mnemonic)) continue;
+    const Operation& operation = set.operation(mnemonic);
+    ++(operation.support == Support::graphics ? graphics : compute);
+    supported += operation.supported();
+    table.add({mnemonic, std::string(status(operation)), operation.summary});
+    report.details["instructions"].push(entry(mnemonic, operation));
+  }
+  if (compute + graphics == 0)
+    throw InputError("no instruction of {} matches '{}'", set.target().name, printable(pattern));
+  report.text =
+      table.text() + fmt::format("\n{}: {} of {} compute instructions are supported, and {} more are for graphics.\n",
+                                 set.target().name, supported, compute, graphics);
+}
+
+/// Sources are a, b, c and d, as in the summaries.
+std::vector<std::string> typed_operands(const Signature& signature, bool is_scalar) {
+  const auto type = [&](DataType t) -> std::string {
+    if (t == DataType::mask) return is_scalar ? "SCC" : "a lane mask";
+    return t == DataType::mixed ? "f32 or f16" : fmt::format("{}{}", signature.packed ? "2 x " : "", name(t));
+  };
+  std::vector<std::string> operands = {"result: " + type(signature.result)};
+  if (signature.flag == Signature::Flag::carry) operands.push_back("flag: " + type(DataType::mask));
+  if (signature.flag == Signature::Flag::nonzero && is_scalar)
+    operands.emplace_back("SCC: whether the result is not zero");
+  for (char letter = 'a'; const auto& [source, origin] : signature.sources) {
+    if (source == DataType::none) break;
+    const char* note = std::array{"", " (the destination)", " (a literal)"}[static_cast<u32>(origin)];
+    operands.push_back(fmt::format("{}: {}{}", letter++, type(source), note));
+  }
+  return operands;
+}
+
+std::vector<std::string> register_operands(const isa::Instruction& sample) {
+  std::vector<std::string> operands;
+  for (const isa::Operand& operand : sample.operands) {
+    using Kind = isa::Operand::Kind;
+    if (operand.is_register())
+      operands.push_back(counted(operand.count, operand.kind == Kind::sgpr   ? "SGPR"
+                                                : operand.kind == Kind::vgpr ? "VGPR"
+                                                                             : "AGPR"));
+    else if (operand.is_constant())
+      operands.emplace_back("a constant");
+  }
+  return operands;
+}
+
+std::string example_command(const std::string& mnemonic, const isa::Instruction& sample, const target::Target& target) {
+  const semantics::Example example = semantics::example(mnemonic, sample, target);
+  std::string command = fmt::format("echo '{}' | lanewise run --gpu {} -", join(example.lines, "\n  "), target.name);
+  for (const auto& setting : example.settings) command += fmt::format(" --set '{}={}'", setting.name(), setting.value);
+  return command;
+}
+
+bool is_approximate(const isa::Instruction& sample, const target::Target& target) {
+  return semantics::translate(sample, {&target, target.default_wave_size(), 0, 512, 256}).approximate;
+}
+
+void describe(const InstructionSet& set, const std::string& mnemonic, std::span<const InstructionSet> others,
+              report::Report& report) {
+  const Operation& operation = set.operation(mnemonic);
+  const std::vector<isa::Instruction>& forms = set.catalogue().at(mnemonic);
+  Json json = entry(mnemonic, operation);
+  std::string text =
+      fmt::format("{}: {}{}\n", mnemonic, operation.supported() ? "" : "refused, because ", operation.summary);
+  if (operation.support == Support::no_op) text += "In lanewise it changes no value.\n";
+  json["approximate"] = is_approximate(forms[0], set.target());
+  if (json.at("approximate").boolean()) text += "Its result may differ from a card's in the last bits.\n";
+
+  const std::vector<std::string> operands = operation.signature.result == DataType::none
+                                                ? register_operands(forms[0])
+                                                : typed_operands(operation.signature, mnemonic.starts_with("s_"));
+  json["operands"] = Json::list(operands);
+  if (!operands.empty()) text += "\nOperands:\n  " + join(operands, "\n  ") + "\n";
+
+  report::Table encodings({"", "", ""});
+  for (const isa::Instruction& form : forms) {
+    const std::string encoding(trim(fmt::format("{} {}", name(form.encoding), name(form.extension))));
+    encodings.add({encoding, counted(form.size, "byte"), form.text});
+    json["encodings"].push(Json::Object{{"encoding", encoding}, {"bytes", form.size}, {"text", form.text}});
+  }
+  text += "\nEncodings:\n" + encodings.text("  ");
+
+  std::map<std::string, std::vector<std::string>> targets_by_name;
+  for (const InstructionSet& other : others) {
+    const std::string name = other.counterpart(set, mnemonic);
+    if (name.empty()) continue;
+    json["names"][other.target().name] = name;
+    targets_by_name[name].emplace_back(other.target().name);
+  }
+  report::Table names({"", ""});
+  for (const auto& [name, targets] : targets_by_name) names.add({name, join(targets, " ")});
+  text += "\nTargets:\n" + names.text("  ");
+
+  if (operation.supported()) {
+    json["example"] = example_command(mnemonic, forms[0], set.target());
+    text += "\nExample:\n  " + json.at("example").text() + "\n";
+  }
+  report.details["instructions"].push(std::move(json));
+  report.text = std::move(text);
+}
+
+/// `given`, or what this target calls the instruction that others call so.
+std::string resolve(const InstructionSet& set, const std::string& given, std::span<const InstructionSet> others,
+                    report::Report& report) {
+  if (set.has(given)) return given;
+  std::vector<std::string> elsewhere, mnemonics;
+  for (const InstructionSet& other : others) {
+    if (!other.has(given)) continue;
+    if (std::string name = set.counterpart(other, given); !name.empty()) {
+      report.warn(fmt::format("{} spells {} as {}", set.target().name, given, name));
+      return name;
+    }
+    elsewhere.emplace_back(other.target().name);
+  }
+  if (!elsewhere.empty()) throw InputError("{} has no {}; it exists on {}", set.target().name, given, join(elsewhere));
+  for (const auto& [mnemonic, forms] : set.catalogue()) mnemonics.push_back(mnemonic);
+  throw InputError("{} has no instruction '{}'{}", set.target().name, printable(given), suggestion(given, mnemonics));
+}
+
+int show_instructions(const Invocation& invocation, report::Report& report) {
+  const target::Gpu gpu = target::find_gpu(launch::gpu_name(invocation.settings).value_or("gfx1100"));
+  report.gpu = report::to_json(gpu);
+  const InstructionSet set(*gpu.target);
+  const std::string given = invocation.operands.empty() ? "*" : lower(invocation.operands[0]);
+  if (given.find_first_of("*?[") != std::string::npos) {
+    list_all(set, given, report);
+  } else {
+    const std::vector<InstructionSet> others = all_instruction_sets();
+    describe(set, resolve(set, std::string(isa::without_suffix(given)), others, report), others, report);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command isa_command() {
+  return {.name = "isa",
+          .summary = "a target's instructions, or one in detail",
+          .usage = "[--gpu NAME] [MNEMONIC | PATTERN]",
+          .examples =
+              "lanewise isa --gpu gfx942\nlanewise isa --gpu rdna4 'v_cvt_*'\n\n"
+              "# Its encodings, operands and meaning, its name on other targets, and an example to run\n"
+              "lanewise isa --gpu gfx1100 global_load_b128",
+          .options = {{"The GPU",
+                       {{"--gpu", "NAME", "a card, a target or a generation; default: LANEWISE_GPU, else gfx1100"}}}},
+          .run = show_instructions};
+}
+
+}  // namespace lanewise::cli
