@@ -22,7 +22,8 @@ BUILDS = [(target, "") for target in TARGETS] + [
 def build(source, target, flags, output):
     command = ["clang-22", "-x", "cl", "-cl-std=CL2.0", "-O2", "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-w"]
     command += ["-nogpulib", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", LIBCLC]
-    subprocess.run([*command, "-include", ROOT / "src/toolchain/prelude.cl", *flags.split(), source, "-o", output], check=True)
+    command += ["-include", ROOT / "src/toolchain/prelude.cl"]
+    subprocess.run([*command, *flags.split(), source, "-o", output], check=True)
     return output
 
 
@@ -30,7 +31,8 @@ def expected_ids(size, block):
     position = np.stack(np.meshgrid(*(np.arange(n) for n in size[::-1]), indexing="ij")[::-1], -1).reshape(-1, 3)
     size, block = np.array(size), np.array(block)
     group, ones = position // block, np.ones_like(position)
-    return np.hstack([position % block, group, np.minimum(block, size - group * block), ones * -(-size // block), 3 * ones[:, :1]])
+    local_size = np.minimum(block, size - group * block)
+    return np.hstack([position % block, group, local_size, ones * -(-size // block), 3 * ones[:, :1]])
 
 
 @pytest.mark.parametrize("target, flags", BUILDS)
@@ -46,10 +48,12 @@ def test_abi(lanewise, tmp_path, target, flags):
         assert run("ids", *ragged, *args("zeros:u32:455x13")) == expected_ids((13, 7, 5), (8, 3, 4)).tolist()
         if "version=4" not in flags:
             assert run("hidden", *ragged, *args("zeros:u32:10")) == [1, 2, 1, 8, 3, 4, 5, 1, 1, 3]
-        assert run("globals", "--block", 128, *args("zeros:i32:128")) == (np.tile([2, 3, 5, 7], 32) + 100 + i % 32 * i).tolist()
+        sums = np.tile([2, 3, 5, 7], 32) + 100 + i % 32 * i
+        assert run("globals", "--block", 128, *args("zeros:i32:128")) == sums.tolist()
         structure = args("zeros:f32:128", "u8:200", "{i8:-3,iota:f32:128,i16:5}", "f64:0.5")
         assert run("structure", "--block", 128, *structure) == (5 * i + 197.5).tolist()
-        assert run("locals", "--block", 128, *args("zeros:i32:128", "local:512", "local:i32:128")) == (1001001 * i[::-1]).tolist()
+        pointers = args("zeros:i32:128", "local:512", "local:i32:128")
+        assert run("locals", "--block", 128, *pointers) == (1001001 * i[::-1]).tolist()
 
 
 @pytest.mark.parametrize("target, flags", [(t, "") for t in TARGETS + ["gfx1102"]] + [("gfx1100", "-mwavefrontsize64")])
@@ -63,4 +67,5 @@ def test_occupancy_agrees_with_the_compiler(lanewise, tmp_path, target, flags):
         for n, (v, s, lds, block) in enumerate(cases)))
     assembly = build(source, target, flags + " -S", tmp_path / "sizes.s")
     stated = [int(waves) for waves in re.findall(r"; Occupancy: (\d+)", assembly.read_text())]
-    assert [kernel["occupancy"]["waves_per_simd"] for kernel in lanewise.report("inspect", assembly)["kernels"]] == stated
+    kernels = lanewise.report("inspect", assembly)["kernels"]
+    assert [kernel["occupancy"]["waves_per_simd"] for kernel in kernels] == stated

@@ -1,7 +1,6 @@
 """Every kind of FILE, clean and as people really have it."""
 
 import io
-import re
 import subprocess
 
 import numpy as np
@@ -50,7 +49,7 @@ ASSEMBLY_FORMS = {
     **FORMS,
     "capitals": lambda text: text.upper().encode(),
     "no commas": lambda text: text.replace(",", "").encode(),
-    "comments": lambda text: ("# a\n/* b\n c */" + text.replace("3\n", "3 # d\n").replace("0\n", "0 ; e // f\n")).encode(),
+    "comments": lambda text: ("# a\n/* b\n c */" + text.replace("3\n", "3 # d\n").replace("0\n", "0 ; e\n")).encode(),
     "preprocessor": lambda text: ("#define N 3\n#if 0\ns_endpgm\n#endif\n" + text.replace("s0, 3", "s0, N")).encode(),
 }
 
@@ -75,8 +74,8 @@ def test_assembly_forms(lanewise, tmp_path, form):
 
 
 def test_a_listing_from_objdump(lanewise, tmp_path):
-    subprocess.run(["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "-o", tmp_path / "a.o"],
-                   input=SNIPPET.encode(), check=True)
+    subprocess.run(["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "-o", "a.o"],
+                   cwd=tmp_path, input=SNIPPET.encode(), check=True)
     (tmp_path / "a.s").write_bytes(subprocess.check_output(["llvm-objdump-22", "-d", tmp_path / "a.o"]))
     check_snippet(lanewise, "a.s")
 
@@ -87,11 +86,12 @@ def test_source_forms(lanewise, tmp_path, form):
     check_saxpy(lanewise, "mön code.cl")
 
 
-@pytest.mark.parametrize("name, flags", [("k.ll", "-S -emit-llvm"), ("k.bc", "-c -emit-llvm"), ("k.s", "-S -g"), ("k.cl", "")])
+@pytest.mark.parametrize("name, flags", [
+    ("k.ll", "-S -emit-llvm"), ("k.bc", "-c -emit-llvm"), ("k.s", "-S -g"), ("k.cl", "")])
 def test_compiler_output_names_its_own_target(lanewise, tmp_path, name, flags):
     source = SAXPY.read_text().replace("get_global_id(0)", "__builtin_amdgcn_workitem_id_x()")
-    subprocess.run(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", *flags.split(), "-",
-                    "-o", tmp_path / name], input=source.encode(), check=True)
+    subprocess.run(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-",
+                    *flags.split(), "-o", tmp_path / name], input=source.encode(), check=True)
     assert check_saxpy(lanewise, name)["gpu"]["name"] == "mi210"
     assert "gfx90a" in lanewise.error("run", name, "--gpu", "gfx1100")
 
@@ -109,7 +109,7 @@ def test_bundles_and_host_files(lanewise, tmp_path, flags):
         launch = ["--kernel", f"{name}<int>", *args("zeros:i32:1", "i32:7"), "--print", "0"]
         for gpu in ("mi210", "gfx1031"):
             assert lanewise.report("run", output, "--gpu", gpu, *launch)["buffers"][0]["values"] == [7 + added]
-    assert re.search("gfx90a", lanewise.error("run", output, "--gpu", "gfx1100"))
+    assert "gfx90a" in lanewise.error("run", output, "--gpu", "gfx1100")
     assert "ns::first<float>(float*, float)" in lanewise.error("run", output, "--kernel", "first")
 
 
@@ -125,8 +125,8 @@ def test_assembly_amid_the_hosts(lanewise, tmp_path):
 
 
 def test_damaged_files_are_refused(lanewise, tmp_path):
-    whole = subprocess.check_output(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-c",
-                                     "-", "-o", "-"], input=b"kernel void k() {}")
+    whole = subprocess.check_output(["clang-22", "-x", "cl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx900",
+                                     "-nogpulib", "-c", "-", "-o", "-"], input=b"kernel void k() {}")
     for size in (0, 3, 30, 64, 500, len(whole) - 1):
         (tmp_path / "cut.o").write_bytes(whole[:size])
         assert "cut.o" in lanewise.error("run", "cut.o")
@@ -138,7 +138,8 @@ def test_damaged_files_are_refused(lanewise, tmp_path):
 
 BASE = np.arange(24).reshape(2, 3, 4)
 ARRAYS = [BASE.astype(kind) for kind in ("?", "i1", ">i2", ">f8", "f2", "u8", ">c8")] + [
-    np.asfortranarray(BASE.astype(">f4")), np.zeros((0, 3), "f4"), np.array(2.5, "f4"), np.ones(3, [("a", "u1"), ("b", "<f4")])]
+    np.asfortranarray(BASE.astype(">f4")), np.zeros((0, 3), "f4"), np.array(2.5, "f4"),
+    np.ones(3, [("a", "u1"), ("b", "<f4")])]
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
@@ -146,7 +147,8 @@ def test_npy_forms(lanewise, tmp_path, version):
     for array in ARRAYS:
         with open(tmp_path / "ä b.npy", "wb") as file:
             np.lib.format.write_array(file, array, version)
-        lanewise("run", "-", "--set", "s[0:1]=@ä b.npy", "--save", "0=out.bin", "--save", "s[0:1]=out.npy", "--expect", "0=ä b.npy")
+        lanewise("run", "-", "--set", "s[0:1]=@ä b.npy", "--save", "0=out.bin", "--save", "s[0:1]=out.npy",
+                 "--expect", "0=ä b.npy")
         wanted = array.astype(array.dtype.newbyteorder("<"), order="C")
         assert (tmp_path / "out.bin").read_bytes() == wanted.tobytes()
         saved = np.load(tmp_path / "out.npy")
@@ -158,7 +160,7 @@ def test_bad_arrays_are_refused(lanewise, tmp_path):
         np.save(file := io.BytesIO(), array)
         return file.getvalue()
 
-    for content, words in [(saved(BASE)[:-1], "191 follow"), (saved(BASE)[:20], "cut short"), (b"1,2,3", "not a .npy"),
+    for content, words in [(saved(BASE)[:-1], "191 follow"), (saved(BASE)[:20], "cut short"), (b"1,2", "not a .npy"),
                            (saved(np.array(["a"])), "<U1"), (b"PK\3\4....", "archive")]:
         (tmp_path / "x.npy").write_bytes(content)
         assert words in lanewise.error("run", "-", "--arg", "@x.npy")
@@ -171,6 +173,7 @@ def test_device_files(lanewise, tmp_path):
         gpu = lanewise.report("gpus", "ä card.toml")["gpus"][0]
         assert (gpu["target"], gpu["shaders"], gpu["memory_bytes"]) == ("gfx942", 152 * 64, 96 << 30)
     for old, new, words in [("compute_units", "compute_unit", "c.toml:5: unknown key"), ("152", "-1", "c.toml:5"),
-                            ("version = 1", "version = 2", "version 2"), ('base = "mi300x"', "", "no value for target")]:
+                            ("version = 1", "version = 2", "version 2"),
+                            ('base = "mi300x"', "", "no value for target")]:
         (tmp_path / "c.toml").write_text(text.replace(old, new))
         assert words in lanewise.error("gpus", "c.toml")

@@ -40,7 +40,8 @@ def test_a_mistake_says_what_was_expected(lanewise, options, words):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_fault_names_its_place_and_saves_nothing(lanewise, tmp_path, engine):
-    launch = [SAXPY, "--engine", engine, "--block", 16, *args("zeros:f32:16", *GOOD[1:3], "u32:10"), "--save", "0=out.npy"]
+    launch = [SAXPY, "--engine", engine, "--block", 16, *args("zeros:f32:16", *GOOD[1:3], "u32:10")]
+    launch += ["--save", "0=out.npy"]
     [finding] = lanewise.report("run", *launch, status=1)["findings"]
     assert (finding["kind"], finding["kernel"], finding["lanes"]) == ("out-of-bounds", "saxpy", [8, 9])
     assert "'x'" in finding["message"] and finding["source"]["line"] == 4 and "global_load" in finding["instruction"]
@@ -95,7 +96,8 @@ def test_timeout(lanewise, engine):
 
 def test_ctrl_c(tmp_path):
     (tmp_path / "loop.s").write_text(ENDLESS)
-    with subprocess.Popen([PROGRAM, "run", tmp_path / "loop.s", "--timeout", "60"], stderr=subprocess.PIPE, text=True) as process:
+    command = [PROGRAM, "run", tmp_path / "loop.s", "--timeout", "60"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not int(Path(f"/proc/{process.pid}/status").read_text().split("SigCgt:")[1].split()[0], 16) & 2:
             assert process.poll() is None
             time.sleep(0.01)
