@@ -35,7 +35,8 @@ class Mailbox {
 
   bool write(std::string_view text) const {
     for (ssize_t count; !text.empty(); text.remove_prefix(count)) {
-      if ((count = ::write(descriptor_, text.data(), text.size())) < 0) return false;
+      count = ::write(descriptor_, text.data(), text.size());
+      if (count < 0) return false;
     }
     return true;
   }

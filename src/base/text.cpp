@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <numeric>
 #include <utility>
@@ -116,10 +117,8 @@ std::string counted(u64 count, std::string_view noun) {
 
 std::string format_bytes(u64 bytes) {
   constexpr std::string_view kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  auto value = static_cast<double>(bytes);
-  std::size_t unit = 0;
-  for (; value >= 1024; value /= 1024) ++unit;
-  return fmt::format("{:.4g} {}", value, kUnits[unit]);
+  const u32 unit = (std::bit_width(bytes | 1) - 1) / 10;
+  return fmt::format("{:.4g} {}", static_cast<double>(bytes) / static_cast<double>(u64{1} << 10 * unit), kUnits[unit]);
 }
 
 std::string printable(std::string_view text) {

@@ -33,6 +33,9 @@ Invocation parse(const Command& command, std::span<const std::string> arguments)
   }
   try {
     app.parse(std::vector(std::make_reverse_iterator(dashes), arguments.rend()));
+  } catch (const CLI::ArgumentMismatch& error) {
+    throw InputError("{}; see `lanewise {} --help`",
+                     replace_all(error.what(), ": 1 required  missing", " needs a value"), command.name);
   } catch (const CLI::ParseError& error) {
     throw InputError("{}; see `lanewise {} --help`", error.what(), command.name);
   }

@@ -159,6 +159,8 @@ class Opener {
                             : toolchain::assemble(source, options);
     })));
     if (input_.snippet && input_.code[0]->kernels().size() > 1) input_.snippet = false;  // an included file has kernels
+    if (input_.snippet && input_.code[0]->image().bytes_at(4).empty())
+      warnings_.push_back(input_.name + " has no instructions");
   }
 
   /// Higher is better; zero if the entry does not run on the card.

@@ -38,7 +38,7 @@ class Reader {
   std::optional<std::string> text(std::string_view key, bool required) {
     const toml::node* node = find(key, required);
     if (!node) return std::nullopt;
-    if (!node->is_string()) fail(*node, fmt::format("'{}' must be text in quotes", key));
+    if (node->value_or(std::string_view()).empty()) fail(*node, fmt::format("'{}' must be some text in quotes", key));
     return node->value<std::string>();
   }
 
@@ -68,8 +68,8 @@ class Reader {
   void finish() const {
     reject_unknown_keys(table_, "");  // first, since a misspelt key is also a missing one
     if (!missing_.empty()) {
-      throw InputError("{}: no value for {}; give them all, or start from a card with: base = \"mi300x\"", origin_,
-                       join(missing_));
+      throw InputError("{}: no value for {}{}", origin_, join(missing_),
+                       required_ ? "; give them all, or start from a card with: base = \"mi300x\"" : "");
     }
   }
 
@@ -131,7 +131,7 @@ void derive_from_target(Gpu& gpu) {
 
 toml::table parse_toml(std::string_view text, std::string_view origin) {
   try {
-    return toml::parse(text);
+    return toml::parse(replace_all(text, "\u00a0", " "));
   } catch (const toml::parse_error& error) {
     throw InputError("{}:{}:{}: {}", origin, error.source().begin.line, error.source().begin.column,
                      error.description());

@@ -211,6 +211,9 @@ std::string clean_pasted(std::string_view text) {
   }
   Lines lines = lines_of(plain);
   for (std::string& line : lines) {
+    for (std::size_t at = 0; (at = line.find("\033[", at)) != line.npos;) {  // a terminal's colours
+      line.erase(at, std::min(line.find_first_not_of("0123456789;", at + 2), line.size()) + 1 - at);
+    }
     if (trim(line).starts_with("```")) line.clear();
   }
   remove_line_numbers(lines);

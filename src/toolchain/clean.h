@@ -7,7 +7,8 @@
 // Text as people have it, made into what the tools take. Every line keeps its number.
 namespace lanewise::toolchain {
 
-/// Undoes what a web page or a word processor did: odd spaces, dashes and quotes, code fences and line numbers.
+/// Undoes what a web page or a word processor did: odd spaces, dashes and quotes, colours, code fences and line
+/// numbers.
 std::string clean_pasted(std::string_view text);
 
 /// Also takes llvm-objdump's listings, capitals, missing commas and '#' comments. Of a file that holds the host's code

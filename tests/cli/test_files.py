@@ -1,7 +1,9 @@
 """Every kind of FILE, clean and as people really have it."""
 
 import io
+import struct
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
@@ -43,6 +45,7 @@ FORMS = {
     "non-breaking spaces": lambda text: text.replace(" ", "\u00a0").replace("-", "\u2212").encode(),
     "line numbers": lambda text: numbered(text, "{:3}  ").encode(),
     "line numbers with colons": lambda text: numbered(text, "{}: ").encode(),
+    "coloured": lambda text: f"\033[1;32m{text}\033[0m".encode(),
     "fenced": lambda text: f"```c\n{text}```\n".encode(),
 }
 ASSEMBLY_FORMS = {
@@ -111,6 +114,27 @@ def test_bundles_and_host_files(lanewise, tmp_path, flags):
             assert lanewise.report("run", output, "--gpu", gpu, *launch)["buffers"][0]["values"] == [7 + added]
     assert "gfx90a" in lanewise.error("run", output, "--gpu", "gfx1100")
     assert "ns::first<float>(float*, float)" in lanewise.error("run", output, "--kernel", "first")
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_each_version_of_the_compressed_bundle(lanewise, tmp_path, version):
+    (tmp_path / "k.hip").write_text(HIP.replace("NAME", "k").replace("ADDED", "0"))
+    subprocess.run(["clang++-22", "-nogpulib", "-nogpuinc", "--offload-arch=gfx90a,gfx1030", "--offload-device-only",
+                    "--no-offload-new-driver", "-fhip-new-launch-api", "-c", "k.hip", "-o", "plain"],
+                   cwd=tmp_path, check=True)
+    plain = (tmp_path / "plain").read_bytes()
+    data = zlib.compress(plain)
+
+    def write(size):
+        sizes = [struct.pack("<I", size), struct.pack("<II", 24 + len(data), size),
+                 struct.pack("<QQ", 32 + len(data), size)][version - 1]
+        (tmp_path / "packed").write_bytes(b"CCOB" + struct.pack("<HH", version, 0) + sizes + bytes(8) + data)
+
+    write(len(plain))
+    targets = sorted(kernel["target"] for kernel in lanewise.report("inspect", "packed")["kernels"])
+    assert targets == ["gfx1030", "gfx1030", "gfx90a", "gfx90a"]
+    write(0xFFFFFFFF)
+    assert "damaged" in lanewise.error("inspect", "packed")
 
 
 def test_assembly_amid_the_hosts(lanewise, tmp_path):

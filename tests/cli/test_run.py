@@ -1,5 +1,6 @@
 """Options, messages and exit statuses of `run`."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -32,6 +33,7 @@ ENDLESS = "again: s_branch again"
     (args("zeros:f32:1000000", *GOOD[1:]) + ["--memory", "1M"], "argument 0"),
     (["--gpu", "mi300z"], "mi300x"),
     (["--gpu", "mi300x", "--wave-size", "32"], "only waves of 64"),
+    (["--gpu"], "--gpu needs a value"),
     (["--engin", "jit"], "did you mean '--engine'"),
 ])
 def test_a_mistake_says_what_was_expected(lanewise, options, words):
@@ -92,6 +94,14 @@ def test_a_failed_save_keeps_the_old_file(lanewise, tmp_path):
 def test_timeout(lanewise, engine):
     [finding] = lanewise.report("run", "-", "--engine", engine, "--timeout", 0.1, stdin=ENDLESS, status=1)["findings"]
     assert (finding["kind"], finding["pc"]) == ("timeout", "0x0")
+
+
+def test_a_long_run_shows_progress_on_a_terminal():
+    screen, terminal = os.openpty()
+    subprocess.run([PROGRAM, "run", "-", "--timeout", "1.5"], input=ENDLESS.encode(), stderr=terminal)
+    assert b"0 of 1 workgroups" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_ctrl_c(tmp_path):
