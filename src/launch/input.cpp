@@ -19,7 +19,6 @@ using toolchain::Language;
 
 constexpr u64 kMaxFileBytes = u64{16} << 30, kMaxPipedBytes = u64{1} << 30, kMaxSourceBytes = 256 << 20;
 constexpr ProcessLimits kAssemblerLimits{.cpu_seconds = 60, .memory_bytes = u64{2} << 30};
-constexpr std::size_t kMaxKernelsListed = 20;
 
 std::optional<Language> language_of(std::string_view name, std::string_view content, const Settings& settings) {
   if (object::is_binary(content)) return std::nullopt;
@@ -217,28 +216,6 @@ class Opener {
   toolchain::Warnings warnings_;
 };
 
-/// Higher is closer; zero for no match.
-int closeness(const object::Kernel& kernel, std::string_view name) {
-  if (name == kernel.name || name == kernel.signature || name == kernel.name + ".kd") return 4;
-  const auto squeeze = [](std::string_view text) { return replace_all(text, " ", ""); };
-  const std::string wanted = squeeze(name), signature = squeeze(kernel.signature);
-  if (wanted == squeeze(kernel.plain_name) || wanted == signature || "void" + wanted == signature) return 3;
-  const std::string_view bare = std::string_view(kernel.plain_name).substr(0, kernel.plain_name.find('<'));
-  const std::string qualified = "::" + std::string(name);
-  if (name == bare || bare.ends_with(qualified) || kernel.plain_name.ends_with(qualified)) return 2;
-  return matches_glob(name, kernel.plain_name) || matches_glob(name, kernel.name);
-}
-
-std::string list_kernels(std::span<const KernelChoice> choices) {
-  std::string text;
-  for (const KernelChoice& choice : choices.first(std::min(choices.size(), kMaxKernelsListed))) {
-    const object::Kernel& kernel = *choice.kernel;
-    text += "\n  " + kernel.name + (kernel.signature == kernel.name ? "" : "  " + kernel.signature);
-  }
-  if (choices.size() <= kMaxKernelsListed) return text;
-  return text + fmt::format("\n  and {} more: see `lanewise inspect`", choices.size() - kMaxKernelsListed);
-}
-
 }  // namespace
 
 Input open_input(std::string name, const Bytes& content, const Settings& settings, report::Report& report,
@@ -250,48 +227,6 @@ Input read_input(std::string_view path, const Settings& settings, report::Report
   InputFile file(path);
   const Bytes content = file.read_all(file.remaining() ? kMaxFileBytes : kMaxPipedBytes);
   return open_input(path == "-" ? "<stdin>" : std::string(path), content, settings, report, targets);
-}
-
-std::vector<KernelChoice> find_kernels(const Input& input, const std::optional<std::string>& name) {
-  std::vector<KernelChoice> all, best;
-  std::vector<std::string> names;
-  int closest = 1;
-  for (const auto& code : input.code) {
-    for (const object::Kernel& kernel : code->kernels()) {
-      if (kernel.role != object::Kernel::Role::normal || input.snippet != (kernel.name == toolchain::kSnippetKernel))
-        continue;
-      all.push_back({code, &kernel});
-      names.push_back(kernel.plain_name);
-      const int score = name && !input.snippet ? closeness(kernel, *name) : 1;
-      if (score > closest) best.clear();
-      if (score >= closest) best.push_back(all.back());
-      closest = std::max(closest, score);
-    }
-  }
-  if (all.empty()) throw InputError("{} has no kernels", input.name);
-  if (best.empty()) {
-    throw InputError("{} has no kernel '{}'{}; it has:{}", input.name, *name, suggestion(*name, names),
-                     list_kernels(all));
-  }
-  return best;
-}
-
-KernelChoice find_kernel(const Input& input, const std::optional<std::string>& name) {
-  const std::vector<KernelChoice> choices = find_kernels(input, name);
-  // Each translation unit that uses a template has its own copy. Those of `static` kernels may differ.
-  const std::string& first = choices[0].kernel->name;
-  const bool internal = !first.starts_with("_Z") || first.starts_with("_ZL") || first.find("_GLOBAL__N") != first.npos;
-  const auto code_of = [](const KernelChoice& choice) {
-    return as_text(choice.code->image().bytes_at(choice.kernel->entry).first(choice.kernel->code_bytes));
-  };
-  const bool copies = std::ranges::all_of(choices, [&](const KernelChoice& choice) {
-    return choice.kernel->name == first && (!internal || code_of(choice) == code_of(choices[0]));
-  });
-  if (!copies) {
-    throw InputError("{} has {} kernels{}; choose one with --kernel:{}", input.name, choices.size(),
-                     name ? fmt::format(" that match '{}'", *name) : "", list_kernels(choices));
-  }
-  return choices[0];
 }
 
 }  // namespace lanewise::launch

@@ -89,6 +89,9 @@ std::string compile(const Source& source, Language language, const BuildOptions&
   const bool opencl = language == Language::opencl;
   Command flags = opencl ? opencl_library_flags(*options.target, folder) : Command{"-nogpulib", "-Wno-override-module"};
   if (opencl) flags.insert(flags.end(), {"-cl-std=CL2.0", "-cl-kernel-arg-info", "-Wno-linker-warnings"});
+  // From version 5, LLVM 22's unoptimised functions for gfx8 read the apertures through a null pointer.
+  if (opencl && options.target->major() == 8 && options.optimisation == "0")
+    flags.emplace_back("-mcode-object-version=4");
   flags.insert(flags.end(), {"-c", "-O" + (options.optimisation.empty() ? "2" : options.optimisation),
                              options.debug_info ? "-g" : "-gline-tables-only", "-x", opencl ? "cl" : "ir"});
   return run_clang(source, options, flags, input_path(source, opencl, folder), folder, warnings);

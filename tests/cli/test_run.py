@@ -125,6 +125,12 @@ def test_what_is_unsupported_is_named(lanewise, body, options, words):
     assert words in lanewise.report("run", "-", "--language", "opencl", *options, stdin=source, status=3)["error"]
 
 
+def test_unoptimised_generic_pointers_on_gfx8(lanewise):
+    source = "int get(int* p) { return *p; } kernel void k(global int* out) { int x = 7; *out = get(&x); }"
+    launch = ["-", "--language", "opencl", "-O0", "--gpu", "gfx803", *args("zeros:i32:1"), "--print", "out"]
+    assert lanewise.report("run", *launch, stdin=source)["buffers"][0]["values"] == [7]
+
+
 def test_the_default_gpu(lanewise):
     assert lanewise.report("run", "-")["gpu"]["target"] == "gfx1100"
     assert lanewise.report("run", "-", env={"LANEWISE_GPU": "R9 380"})["gpu"]["shaders"] == 1792
