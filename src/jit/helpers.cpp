@@ -56,28 +56,34 @@ const void* address_of(R (*function)(A...)) {
 
 }  // namespace
 
-void slice_helper(Frame* frame, u32 site_number, u32 lanes, u32 window) {
+void slice_helper(Frame* frame, u32 site_number, const SliceAddresses* addresses) {
   const Site& site = frame->region->sites[site_number];
   const ir::Access& access = site.program->access(*site.node);
-  for (u32 i = 0; i < kMaxSliceLanes && access.has_wide_address(); ++i) {
-    const u64 address = frame->base + frame->scale * ir::join(frame->low[i], frame->high[i]);
-    frame->low[i] = address;
-    frame->high[i] = address >> 32;
+  machine::Transfer transfer{&access, site.pc, 0, addresses->first_lane, addresses->mask, addresses->low};
+  u32 low[kMaxSliceLanes], high[kMaxSliceLanes];
+  if (access.has_wide_address()) {
+    for (u32 i = 0, count = std::bit_width(addresses->mask); i < count; ++i) {
+      const u64 address = addresses->base + addresses->scale * ir::join(addresses->low[i], addresses->high[i]);
+      low[i] = address;
+      high[i] = address >> 32;
+    }
+    transfer.window = addresses->window;
+    transfer.low = low;
+    transfer.high = high;
   }
-  machine::Transfer transfer{&access, site.pc, window, lanes >> 16, lanes & 0xffff, frame->low, frame->high};
   for (u32 w = 0; w < 4; ++w) transfer.data[w] = transfer.result[w] = frame->words[w];
   if (site.node->op == Op::load) return frame->core->port.load(*frame->wave, transfer);
   if (site.node->op == Op::atomic) return frame->core->port.atomic(*frame->wave, transfer);
   frame->core->port.store(*frame->wave, transfer);
 }
 
-void scalar_load_helper(Frame* frame, u32 site_number, u32 /*unused*/, u32 window) {
+void scalar_load_helper(Frame* frame, u32 site_number, u64 window) {
   const Site& site = frame->region->sites[site_number];
-  frame->core->port.load_scalar(*frame->wave, site.program->access(*site.node), site.pc, window, frame->base,
+  frame->core->port.load_scalar(*frame->wave, site.program->access(*site.node), site.pc, window, frame->scalar_address,
                                 frame->words[0]);
 }
 
-void wave_helper(Frame* frame, u32 site_number, u32 /*unused*/, u32 window) {
+void wave_helper(Frame* frame, u32 site_number, u64 window) {
   const Site& site = frame->region->sites[site_number];
   ir::Registers& registers = frame->wave->registers;
   u32* const* rows = frame->rows;

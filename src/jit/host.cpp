@@ -37,7 +37,10 @@ Host Host::named(const std::string& cpu) {
   }
   for (const std::string& feature : features) host.features += (host.features.empty() ? "" : ",") + feature;
   host.has_avx2 = features.contains("+avx2") && features.contains("+fma");
-  if (features.contains("+avx512f")) host.slice_lanes = 16;
+  if (features.contains("+avx512f")) {
+    host.slice_lanes = 16;
+    host.vector_registers = 32;
+  }
   return host;
 }
 

@@ -10,6 +10,7 @@ namespace lanewise::jit {
 struct Host {
   std::string triple, cpu, features;
   u32 slice_lanes = 8;
+  u32 vector_registers = 16;
   bool is_x86 = false;
   bool has_avx2 = false;  // with FMA
 

@@ -39,14 +39,15 @@ Role role_of(const ir::Program& program, const Node& node) {
 class Planner {
  public:
   Planner(const ir::Program& program, std::span<const Stride> strides)
-      : program_(program), operands_(program.nodes.size()) {
+      : program_(program) {
+    plan_.operands.resize(program.nodes.size());
     plan_.steps.resize(program.nodes.size());
     for (Id id = 0; id < program.nodes.size(); ++id) {
       const Node& node = program[id];
-      operands_[id].assign(node.arguments().begin(), node.arguments().end());
+      plan_.operands[id].assign(node.arguments().begin(), node.arguments().end());
       if (!is_vector_access(program_, node)) continue;
       const Address& address = addresses_[id] = analyse_address(program, node, strides);
-      operands_[id].erase(operands_[id].begin());
+      plan_.operands[id].erase(plan_.operands[id].begin());
       for (const Term& term : address.scalars) add_operands(id, term);
       add_operands(id, address.varying);
     }
@@ -71,7 +72,7 @@ class Planner {
 
   void add_operands(Id id, const Term& term) {
     for (const Word word : {term.low, term.high}) {
-      if (word.id != kNone) operands_[id].push_back(word.id);
+      if (word.id != kNone) plan_.operands[id].push_back(word.id);
     }
   }
 
@@ -80,7 +81,7 @@ class Planner {
     for (Id id = program_.nodes.size(); id-- > 0;) {
       if (ir::has_effect(program_[id].op)) step(id).role = role_of(program_, program_[id]);
       if (step(id).role == Role::unused) continue;
-      for (const Id operand : operands_[id]) step(operand).role = role_of(program_, program_[operand]);
+      for (const Id operand : plan_.operands[id]) step(operand).role = role_of(program_, program_[operand]);
     }
   }
 
@@ -89,7 +90,7 @@ class Planner {
     const Op op = program_[id].op;
     if (step(id).role == Role::free && op != Op::read_vgpr_all) {
       u32 stage = 0;
-      for (const Id operand : operands_[id]) stage = std::max(stage, available(operand, true));
+      for (const Id operand : plan_.operands[id]) stage = std::max(stage, available(operand, true));
       // A whole row of it has to be made by a loop, but a mask's bits are at hand.
       return in_loop || op == Op::lanes ? stage : stage + 1;
     }
@@ -107,7 +108,7 @@ class Planner {
     const Node& node = program_[id];
     const bool in_loop = step(id).role != Role::once;
     u32 stage = 0;
-    for (const Id operand : operands_[id]) stage = std::max(stage, available(operand, in_loop));
+    for (const Id operand : plan_.operands[id]) stage = std::max(stage, available(operand, in_loop));
 
     if (step(id).role == Role::looped || node.op == Op::read_vgpr_all) {
       advance_to(stage);
@@ -163,7 +164,7 @@ class Planner {
   }
 
   void note_uses(Id user) {
-    for (const Id operand : operands_[user]) use(operand, time(user));
+    for (const Id operand : plan_.operands[user]) use(operand, time(user));
   }
 
   void use(Id id, u32 when) {
@@ -176,7 +177,7 @@ class Planner {
     } else if (step(id).role == Role::free) {
       const bool needs_row = !in_loop && op != Op::lanes;
       step(id).kept |= needs_row;
-      for (const Id operand : operands_[id]) use(operand, needs_row ? time(id) : when);
+      for (const Id operand : plan_.operands[id]) use(operand, needs_row ? time(id) : when);
     }
   }
 
@@ -196,6 +197,7 @@ class Planner {
           {step(id).stage, node.op, alone, node.args[1], access.space, addresses_[id]}, plan_.groups.size());
       if (is_new) plan_.groups.push_back({addresses_[id], id, access.offset, access.offset});
       Plan::Group& group = plan_.groups[step(id).group = known->second];
+      ++group.accesses;
       group.begin = std::min<i64>(group.begin, access.offset);
       group.end = std::max<i64>(group.end, i64{access.offset} + access.bytes);
     }
@@ -232,7 +234,7 @@ class Planner {
       } else if (node.type == ir::Type::b1 && where == kEverywhere) {
         where = covering(id);
       }
-      for (const Id operand : operands_[id]) {
+      for (const Id operand : plan_.operands[id]) {
         // Where a mask decides what is wanted, it is itself wanted in full.
         const bool decides = program_[operand].type == ir::Type::b1 && where != wanted[id] && where != kEverywhere &&
                              ir::implies(program_, operand, where);
@@ -251,7 +253,6 @@ class Planner {
 
   const ir::Program& program_;
   Plan plan_;
-  std::vector<std::vector<Id>> operands_;  // arguments, with an address's parts in its place
   std::map<Id, Address> addresses_;
   std::vector<Id> open_reads_;
   u32 current_ = 0, last_stage_ = 0, scalars_settled_ = 0;

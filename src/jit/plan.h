@@ -31,6 +31,7 @@ struct Plan {
     std::vector<ir::Id> once, looped;
     /// A `lanes` node. If there is one, slices in which it is all false are skipped.
     ir::Id guard = ir::kNone;
+    u32 lanes = 0;  // in a slice
     bool may_fault = false;
   };
 
@@ -39,12 +40,14 @@ struct Plan {
     Address address;
     ir::Id first;    // of its accesses
     i64 begin, end;  // of what one lane touches, from the address
+    u32 accesses = 0;
   };
 
   static constexpr u32 time_before_loop(u32 stage) { return 2 * stage; }
   static constexpr u32 time_of_loop(u32 stage) { return 2 * stage + 1; }
 
   std::vector<Step> steps;  // by node
+  std::vector<std::vector<ir::Id>> operands;  // by node: its arguments, with an address's parts in its place
   std::vector<Stage> stages;
   std::vector<Group> groups;
 };

@@ -38,6 +38,8 @@ struct Core {
   u64* executions = nullptr;  // if they are counted: see Code::add_counter
   std::array<bool, Code::kMaxApproximations> approximations_met{};
   Port port;
+  /// For the JIT's prefetches: by window, where each eight lanes went last.
+  u64 trails[4 * Port::kWindowsOfAKind][ir::kMaxLanes / 8] = {};
   std::vector<CacheLine> lines;
 };
 

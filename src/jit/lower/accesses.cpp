@@ -23,8 +23,8 @@ void BlockEmitter::scalar_load(Id id) {
   Value* slow = scope_.at(scope_.frame, offsetof(Frame, words));
   ir_.CreateCondBr(scalars_[node.args[1]], call, done);
   ir_.SetInsertPoint(call);
-  scope_.store(address, scope_.at(scope_.frame, offsetof(Frame, base)));
-  scope_.call(kScalarLoadHelper, true, site(id), nullptr, window(id));
+  scope_.store(address, scope_.at(scope_.frame, offsetof(Frame, scalar_address)));
+  scope_.call(kScalarLoadHelper, true, site(id), ir_.getInt64(window(id)));
   ir_.CreateBr(done);
 
   ir_.SetInsertPoint(done);
@@ -35,21 +35,40 @@ void BlockEmitter::scalar_load(Id id) {
   scalars_[id] = words;
 }
 
-Parts BlockEmitter::slow_access(Id id, Slice index, const Parts& data, Value* bits) {
-  const ir::Access& access = program_.access(program_[id]);
-  const Plan::Group& group = plan_.groups[plan_.steps[id].group];
-  const auto field = [&](u64 offset) { return scope_.at(scope_.frame, offset); };
-  const auto word = [&](u32 w) { return field(offsetof(Frame, words) + w * sizeof(Frame::words[0])); };
-  scope_.store(index.low, field(offsetof(Frame, low)));
-  if (access.has_wide_address()) {
-    scope_.store(index.high, field(offsetof(Frame, high)));
-    scope_.store(scalar_part(group.address), field(offsetof(Frame, base)));
-    scope_.store(ir_.getInt64(group.address.varying.scale), field(offsetof(Frame, scale)));
+void BlockEmitter::describe(const Plan::Group& group, Slice index, Value* bits, Value* description) {
+  const auto set = [&](u64 offset, Value* value) { scope_.store(value, scope_.at(description, offset)); };
+  set(offsetof(SliceAddresses, low), index.low);
+  if (program_.access(program_[group.first]).has_wide_address()) {
+    set(offsetof(SliceAddresses, high), index.high);
+    set(offsetof(SliceAddresses, base), scalar_part(group.address));
+    set(offsetof(SliceAddresses, scale), ir_.getInt64(group.address.varying.scale));
+    set(offsetof(SliceAddresses, window), ir_.getInt32(window(group.first)));
   }
+  set(offsetof(SliceAddresses, mask), ir_.CreateZExt(bits, ir_.getInt32Ty()));
+  set(offsetof(SliceAddresses, first_lane), ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty()));
+}
+
+/// A group of loads describes its addresses once, which leaves each load's slow way a bare call.
+Value* BlockEmitter::shared_description(u32 group, Slice index, Value* bits) {
+  Value*& description = loop_.described[group];
+  if (description) return description;
+  description = before_loop([&] { return scope_.temporary_row(rows_used_); });
+  rows_used_ += divide_up(sizeof(SliceAddresses), 4 * scope_.lanes);
+  scope_.reserve_rows(rows_used_);
+  llvm::BasicBlock* done = scope_.new_block();
+  ir_.SetInsertPoint(scope_.branch_rarely_elsewhere(check(group).ok, done));
+  describe(plan_.groups[group], index, bits, description);
+  ir_.CreateBr(done);
+  ir_.SetInsertPoint(done);
+  return description;
+}
+
+Parts BlockEmitter::slow_access(Id id, Value* description, const Parts& data) {
+  const ir::Access& access = program_.access(program_[id]);
+  const auto word = [&](u32 w) { return scope_.at(scope_.frame, offsetof(Frame, words) + w * sizeof(Frame::words[0])); };
   Parts words = words_of(scope_.arithmetic, access, data);
   for (u32 w = 0; w < words.size(); ++w) scope_.store(words[w], word(w));
-  Value* first_lane = ir_.CreateShl(ir_.CreateTrunc(loop_.first_lane, ir_.getInt32Ty()), 16);
-  scope_.call(kSliceHelper, true, site(id), ir_.CreateOr(ir_.CreateZExt(bits, ir_.getInt32Ty()), first_lane), window(group.first));
+  scope_.call(kSliceHelper, true, site(id), ir_.CreatePtrToInt(description, ir_.getInt64Ty()));
   words.clear();
   for (u32 w = 0; w < access.words() && program_[id].op != Op::store; ++w) words.push_back(scope_.load(scope_.slice_type, word(w)));
   return parts_of(scope_.arithmetic, access, words);
@@ -68,6 +87,7 @@ void BlockEmitter::vector_access(Id id) {
   Parts data;
   for (const Id word : node.arguments().subspan(2)) data.push_back(slice(word).low);
   data = parts_of(scope_.arithmetic, access, data);
+  Value* shared = node.op == Op::load && group.accesses > 1 ? shared_description(plan_.steps[id].group, index, bits) : nullptr;
   Value* condition = node.op == Op::store ? move.store_condition() : nullptr;
 
   llvm::BasicBlock *quick = scope_.new_block(), *done = scope_.new_block();
@@ -78,6 +98,7 @@ void BlockEmitter::vector_access(Id id) {
     ir_.CreateBr(done);
   };
   ir_.SetInsertPoint(quick);
+  if (group.first == id && access.has_wide_address()) move.prefetch(node.op == Op::store, window(id), loop_.first_lane);
   if (node.op == Op::store) move.store(data);
   arrive(node.op == Op::store ? Parts{} : node.op == Op::load ? move.load() : move.atomic(data[0]));
 
@@ -91,7 +112,9 @@ void BlockEmitter::vector_access(Id id) {
     arrive(zeros);
     ir_.SetInsertPoint(somebody);
   }
-  arrive(slow_access(id, index, data, bits));
+  Value* own = scope_.at(scope_.frame, offsetof(Frame, addresses));
+  if (!shared) describe(group, index, bits, own);
+  arrive(slow_access(id, shared ? shared : own, data));
 
   ir_.SetInsertPoint(done);
   Parts result;

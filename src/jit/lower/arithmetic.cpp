@@ -20,6 +20,11 @@ Value* number(const Value* model, u64 value) {
   return llvm::ConstantInt::get(model->getType(), value & low_bits(element_bits(model)));
 }
 
+bool is_splat(const Value* value) {
+  const auto* cast = llvm::dyn_cast<llvm::BitCastInst>(value);
+  return llvm::getSplatValue(cast ? cast->getOperand(0) : value) != nullptr;
+}
+
 bool is_zero(const Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::Constant>(value);
   return constant && constant->isNullValue();
@@ -58,15 +63,19 @@ Value* Arithmetic::multiply_high(Value* a, Value* b, bool is_signed) {
 /// It leaves inline assembly alone.
 Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
   const u32 lanes = lanes_of(args[0]), native = host_.slice_lanes * 32 / element_bits(args[0]);
+  // An FMA overwrites one operand: the addend, unless that is the same for every slice, and so needed again.
+  const bool keeps_addend = op == Op::fma && is_splat(args[2]) && !(is_splat(args[0]) && is_splat(args[1]));
+  const u32 tied = !keeps_addend ? 2 : is_splat(args[0]) ? 1 : 0;
+  const char* const kFmas[][3] = {{"vfmadd132", " $2,$3,$0", "=v,0,v,v"}, {"vfmadd213", " $3,$1,$0", "=v,v,0,v"}, {"vfmadd231", " $2,$1,$0", "=v,v,v,0"}};
   const std::string name = op == Op::fadd   ? "vadd"
                            : op == Op::fsub ? "vsub"
                            : op == Op::fmul ? "vmul"
                            : op == Op::fdiv ? "vdiv"
-                           : op == Op::fma  ? "vfmadd231"
+                           : op == Op::fma  ? kFmas[tied][0]
                                             : "vsqrt";
   const std::string text =
-      name + (element_bits(args[0]) == 64 ? "pd" : "ps") + (args.size() == 1 ? " $1,$0" : " $2,$1,$0");
-  const char* constraints = args.size() == 1 ? "=v,v" : args.size() == 2 ? "=v,v,v" : "=v,v,v,0";
+      name + (element_bits(args[0]) == 64 ? "pd" : "ps") + (args.size() == 1 ? " $1,$0" : kFmas[tied][1]);
+  const char* constraints = args.size() == 1 ? "=v,v" : args.size() == 2 ? "=v,v,v" : kFmas[tied][2];
 
   llvm::SmallVector<Value*> results;
   for (u32 first = 0; first < lanes; first += native) {

@@ -21,7 +21,6 @@ BlockEmitter::BlockEmitter(Scope& scope, const Region& region, const Block& bloc
       program_(block.program),
       plan_(std::move(plan)),
       on_fault_(on_fault),
-      width_(scope.host.slice_lanes),
       scalars_(program_.nodes.size()),
       rows_(program_.nodes.size()) {}
 
@@ -84,7 +83,7 @@ void BlockEmitter::call_wave_helper(Id id) {
   const Rows result = node.type == Type::none ? Rows{} : new_rows(node.type);
   if (node.type != Type::none) pass(0, result);
   for (u32 i = 0; i < node.arity; ++i) pass(1 + i, rows(node.args[i], plan_.steps[id].stage));
-  scope_.call(kWaveHelper, false, site(id), nullptr, window(id));
+  scope_.call(kWaveHelper, false, site(id), ir_.getInt64(window(id)));
   if (node.type == Type::none) return;
   if (node.varying) {
     rows_[id] = result;
@@ -139,6 +138,8 @@ void BlockEmitter::emit_once(Id id) {
 void BlockEmitter::emit_loop(u32 stage) {
   const Plan::Stage& planned = plan_.stages[stage];
   llvm::Type* i64 = ir_.getInt64Ty();
+  width_ = planned.lanes;
+  scope_.slice_type = llvm::FixedVectorType::get(ir_.getInt32Ty(), width_);
   gathered_.clear();
   for (const Id id : planned.looped) {
     const ir::Node& node = program_[id];

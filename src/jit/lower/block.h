@@ -31,6 +31,7 @@ class BlockEmitter {
     std::map<ir::Id, Slice> values;
     std::map<ir::Id, Parts> loaded;
     std::map<u32, Checked> checked;
+    std::map<u32, Value*> described;  // by group, a SliceAccess
   };
 
   // block.cpp
@@ -68,7 +69,9 @@ class BlockEmitter {
   // accesses.cpp
   void scalar_load(ir::Id id);
   void vector_access(ir::Id id);
-  Parts slow_access(ir::Id id, Slice index, const Parts& data, Value* bits);
+  Parts slow_access(ir::Id id, Value* description, const Parts& data);
+  void describe(const Plan::Group& group, Slice index, Value* bits, Value* description);
+  Value* shared_description(u32 group, Slice index, Value* bits);
 
   // checks.cpp
   const Checked& check(u32 group);
@@ -86,7 +89,7 @@ class BlockEmitter {
   const ir::Program& program_;
   const Plan plan_;
   llvm::BasicBlock* on_fault_;
-  const u32 width_;  // of a slice
+  u32 width_ = 0;  // of a slice, in the loop at hand
 
   std::vector<Value*> scalars_;  // and the bits of masks that were kept
   std::vector<Rows> rows_;

@@ -7,6 +7,7 @@
 
 #include "jit/emit.h"
 #include "jit/lower/block.h"
+#include "jit/order.h"
 
 namespace lanewise::jit {
 namespace {
@@ -49,7 +50,9 @@ class FunctionEmitter {
       llvm::BasicBlock* on_fault = leaving_block(block.end(), machine::kFaulted);
       ir_.SetInsertPoint(starts_[i]);
       count(block);
-      emit_exit(block, BlockEmitter(scope_, region_, block, make_plan(block.program, strides[i]), on_fault).emit());
+      Plan plan = make_plan(block.program, strides[i]);
+      fit_loops(plan, block.program, scope_.host);
+      emit_exit(block, BlockEmitter(scope_, region_, block, std::move(plan), on_fault).emit());
     }
   }
 

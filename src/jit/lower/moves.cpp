@@ -8,7 +8,7 @@ namespace {
 using ir::Space;
 using llvm::Value;
 
-constexpr u64 kPrefetchBytes = 1024;
+constexpr u64 kStepsAhead = 4;
 
 llvm::Type* vector_of(llvm::Type* type, u32 count) { return llvm::FixedVectorType::get(type, count); }
 
@@ -66,10 +66,17 @@ Parts QuickMove::unzip(Value* all) {
   return parts;
 }
 
-void QuickMove::prefetch(bool writes) {
-  for (u64 line = 0; line < width_ * access_.bytes && access_.has_wide_address(); line += 64)
-    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                        {first(line + kPrefetchBytes), ir_.getInt32(writes), ir_.getInt32(3), ir_.getInt32(1)});
+/// The step since this slice last came by, in an earlier wave or trip, is likely to repeat.
+void QuickMove::prefetch(bool writes, u32 window, Value* first_lane) {
+  if (!is_contiguous()) return;
+  llvm::Type* i64 = ir_.getInt64Ty();
+  Value* trails = scope_.at(scope_.core, offsetof(machine::Core, trails) + window * sizeof(machine::Core::trails[0]));
+  Value* trail = ir_.CreatePtrAdd(trails, first_lane);
+  Value* here = ir_.CreatePtrToInt(first(), i64);
+  Value* ahead = ir_.CreatePtrAdd(first(), ir_.CreateMul(ir_.CreateSub(here, scope_.load(i64, trail)), ir_.getInt64(getenv("PF") ? atoi(getenv("PF")) : kStepsAhead)));
+  scope_.store(here, trail);
+  for (u64 line = 0; line < width_ * access_.bytes; line += 64)
+    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()}, {scope_.at(ahead, line), ir_.getInt32(writes), ir_.getInt32(3), ir_.getInt32(1)});
 }
 
 Parts QuickMove::load() {
@@ -82,7 +89,6 @@ Parts QuickMove::load() {
   } else if (is_uniform()) {
     for (u32 i = 0; i < part_count(); ++i) parts.push_back(ir_.CreateVectorSplat(width_, scope_.load(element(), first(4 * i))));
   } else if (is_contiguous()) {
-    prefetch(false);
     parts = unzip(scope_.load(vector_of(element(), width_ * part_count()), first()));
   } else if (part_count() == 4) {
     for (u32 lane = 0; lane < width_; ++lane) parts.push_back(scope_.load(vector_of(element(), 4), of_lane(lane, 0)));
@@ -106,7 +112,6 @@ void QuickMove::blend(Value* value, Value* place) { scope_.blend(value, place, m
 
 void QuickMove::store_contiguous(Value* value) {
   if (access_.space == Space::lds) return blend(value, first());
-  prefetch(true);
   if (access_.bytes < 4) return scope_.store(value, first());
   llvm::BasicBlock *full = scope_.new_block(), *partial = scope_.new_block(), *done = scope_.new_block();
   ir_.CreateCondBr(ir_.CreateIsNull(ir_.CreateNot(bits_)), full, partial);
@@ -134,10 +139,7 @@ void QuickMove::store(Parts parts) {
   } else {
     const u32 count = parts.size();
     Value* all = ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts), llvm::createInterleaveMask(width_, count));
-    if (is_contiguous()) {
-      prefetch(true);
-      return scope_.store(all, first());
-    }
+    if (is_contiguous()) return scope_.store(all, first());
     for (u32 lane = 0; lane < width_; ++lane)
       scope_.store(ir_.CreateShuffleVector(all, llvm::createSequentialMask(count * lane, count, 0)), of_lane_or_nowhere(lane, 0));
   }

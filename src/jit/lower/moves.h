@@ -22,6 +22,7 @@ class QuickMove {
   QuickMove(Scope& scope, const ir::Access& access, const Plan::Group& group, const Checked& checked, llvm::Value* mask,
             llvm::Value* bits);
 
+  void prefetch(bool writes, u32 window, llvm::Value* first_lane);
   Parts load();
   /// What `store` needs of the mask, or null.
   llvm::Value* store_condition();
@@ -43,7 +44,6 @@ class QuickMove {
   Parts unzip(llvm::Value* all);
   void blend(llvm::Value* value, llvm::Value* place);
   void store_contiguous(llvm::Value* value);
-  void prefetch(bool writes);
 
   Scope& scope_;
   Ir& ir_;

@@ -13,7 +13,6 @@ Scope::Scope(llvm::Function& function, const Host& for_host, u32 wave_lanes)
       lanes(wave_lanes),
       ir(llvm::BasicBlock::Create(function.getContext(), "", &function)),
       arithmetic(ir, host),
-      slice_type(llvm::FixedVectorType::get(ir.getInt32Ty(), host.slice_lanes)),
       core(function.getArg(1)),
       function_(function) {
   const auto bytes = [&](u64 count) {
@@ -50,11 +49,14 @@ Value* Scope::variable(llvm::Type* type) { return Ir(temporaries_).CreateAlloca(
 
 Value* Scope::sgpr(u32 number) { return at(wave, offsetof(machine::Wave, registers.scalar) + 4 * number); }
 
+void Scope::reserve_rows(u32 count) {
+  const u64 bytes = u64{count} * lanes * 4;
+  if (bytes > llvm::cast<llvm::ConstantInt>(temporaries_->getArraySize())->getZExtValue()) temporaries_->setOperand(0, ir.getInt64(bytes));
+}
+
 Value* Scope::temporary_row(u32 number) {
-  const u64 offset = u64{number} * lanes * 4, end = offset + lanes * 4;
-  if (end > llvm::cast<llvm::ConstantInt>(temporaries_->getArraySize())->getZExtValue())
-    temporaries_->setOperand(0, ir.getInt64(end));
-  return at(temporaries_, offset);
+  reserve_rows(number + 1);
+  return at(temporaries_, u64{number} * lanes * 4);
 }
 
 Value* Scope::window(u32 index, u64 field) {
@@ -67,8 +69,7 @@ llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
   llvm::Module& module = *function_.getParent();
   const std::string symbol = std::string(name) + (keeping_registers ? ".keeping" : "");
   if (llvm::Function* known = module.getFunction(symbol)) return known;
-  llvm::Type* word = ir.getInt32Ty();
-  auto* type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy(), word, word, word}, false);
+  auto* type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy(), ir.getInt32Ty(), ir.getInt64Ty()}, false);
   auto* made = llvm::Function::Create(
       type, keeping_registers ? llvm::Function::InternalLinkage : llvm::Function::ExternalLinkage, symbol, module);
   made->setDoesNotThrow();
@@ -79,14 +80,14 @@ llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
   // Left to itself, LLVM would clear the upper halves of the vector registers just after restoring them.
   made->addFnAttr("target-features", host.features + ",-vzeroupper");
   if (host.has_avx2) body.CreateIntrinsic(llvm::Intrinsic::x86_avx_vzeroupper, {});
-  body.CreateCall(helper(name, false), {made->getArg(0), made->getArg(1), made->getArg(2), made->getArg(3)});
+  body.CreateCall(helper(name, false), {made->getArg(0), made->getArg(1), made->getArg(2)});
   body.CreateRetVoid();
   return made;
 }
 
-void Scope::call(std::string_view name, bool rare, u32 site, Value* argument, u32 window) {
+void Scope::call(std::string_view name, bool rare, u32 site, Value* argument) {
   llvm::Function* callee = helper(name, rare && host.is_x86);
-  ir.CreateCall(callee, {frame, ir.getInt32(site), argument ? argument : ir.getInt32(0), ir.getInt32(window)})
+  ir.CreateCall(callee, {frame, ir.getInt32(site), argument})
       ->setCallingConv(callee->getCallingConv());
 }
 

@@ -35,18 +35,19 @@ class Scope {
   llvm::Value* vgpr(u32 number) { return at(vgprs_, u64{number} * lanes * 4); }
   /// Room for a word in each lane. Blocks reuse these.
   llvm::Value* temporary_row(u32 number);
+  void reserve_rows(u32 count);
   llvm::Value* code_address(u64 offset) { return ir.CreateAdd(code_base_, ir.getInt64(offset)); }
   /// A field of machine::Window.
   llvm::Value* window(u32 index, u64 field);
 
   /// Calls a helper. A rare call keeps every register, so that the code round it need not care.
-  void call(std::string_view helper, bool rare, u32 site, llvm::Value* argument, u32 window);
+  void call(std::string_view helper, bool rare, u32 site, llvm::Value* argument);
 
   const Host& host;
   const u32 lanes;
   Ir ir;
   Arithmetic arithmetic;
-  llvm::FixedVectorType* const slice_type;
+  llvm::FixedVectorType* slice_type = nullptr;  // in the loop at hand
   llvm::Value *wave = nullptr, *core, *frame;
 
  private:

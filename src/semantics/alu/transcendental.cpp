@@ -4,7 +4,7 @@
 #include "semantics/alu/rows.h"
 #include "semantics/families.h"
 
-// The f32 functions are polynomials and Newton steps with no branch, so that they become host vector code. The
+// The f32 functions are polynomials with no branch, so that they become host vector code. The
 // coefficients are minimax fits of relative error. Each takes and gives the working type, and f16 shares them.
 namespace lanewise::semantics {
 namespace {
@@ -48,14 +48,12 @@ Value log2(Value x) {
   return on_positive(x, result, select(eq(x, kInfinity), x, kSign | kInfinity));
 }
 
-/// Newton's method is quicker on a host than a root and a division, and closer: those two may err by 1.5 ULP.
+/// The division comes first, since the root then halves its error: the other way round they may err by 1.5 ULP.
 Value reciprocal_root(Value x) {
   if (x.type() == ir::Type::b64) return reciprocal(fsqrt(x));
-  Value y = 0x5f375a86 - (x >> 1);
-  for (int step = 0; step < 2; ++step) y = fmul(y, fma(fmul(x, y), fmul(y, -0.5), 1.5));
-  const Value root = fmul(x, y);
-  const Value error = fma(fma(x, y, fneg(root)), y, fma(root, y, -1.0));
-  return on_positive(x, fma(fmul(y, -0.5), error, y), x ^ kInfinity);
+  const Value large = fless(1.0, x);  // whose reciprocal might be a denormal
+  const Value root = fmul(fsqrt(fdiv(select(large, 16.0, 1.0), x)), select(large, 0.25, 1.0));
+  return select(eq(x, kSign), kSign | kInfinity, select(eq(x, kSign | kInfinity), kNan, root));
 }
 
 /// sin(2 pi x + quarters * pi / 2).

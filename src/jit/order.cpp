@@ -1,0 +1,122 @@
+#include "jit/order.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace lanewise::jit {
+namespace {
+
+using ir::Id;
+using ir::Op;
+
+/// Roughly, in host cycles.
+u32 latency(Op op) {
+  if (op == Op::fdiv || op == Op::fsqrt) return 12;
+  return (op >= Op::fadd && op <= Op::u32_from_float) || (op >= Op::mul && op <= Op::mul_high_signed) ? 4 : 1;
+}
+
+class Fitter {
+ public:
+  Fitter(Plan& plan, const ir::Program& program, u32 stage)
+      : plan_(plan), program_(program), stage_(stage), order_(plan.stages[stage].looped) {}
+
+  /// The most values that the loop has at once, in host registers.
+  u32 pressure() const {
+    std::map<Id, u32> uses;
+    for (const Id id : order_) for_each_input(id, [&](Id input) { ++uses[input]; });
+    std::set<Id> live;
+    u32 now = 0, most = 0;
+    const auto arrive = [&](Id id) { now += uses.contains(id) && live.insert(id).second ? registers(id) : 0; };
+    for (const Id id : order_) {
+      for_each_input(id, arrive);  // what comes from outside the loop is loaded at its first use
+      most = std::max(most, now);
+      for_each_input(id, [&](Id input) { now -= --uses[input] == 0 ? registers(input) : 0; });
+      arrive(id);
+    }
+    return most;
+  }
+
+  /// Whether the host would mostly wait for results, with too little else in view to get on with.
+  bool is_latency_bound() const {
+    std::vector<u32> ready(program_.nodes.size());
+    u32 longest = 0;
+    for (const Id id : order_) {
+      if (ir::is_memory(program_[id].op)) return false;  // strides are guessed for one width
+      for_each_input(id, [&](Id input) { ready[id] = std::max(ready[id], ready[input]); });
+      longest = std::max(longest, ready[id] += latency(program_[id].op));
+    }
+    if (getenv("WIDE")) return order_.size() >= 16;
+    return order_.size() >= 16 && 2 * longest > order_.size();
+  }
+
+  /// Puts each value just before its first use. The guest's order suits its hundreds of registers: it loads early,
+  /// and takes many sums in turn. This one finishes a sum while it is in a register.
+  void order_by_need() {
+    std::vector<Id> ordered;
+    std::vector<bool> seen(program_.nodes.size());
+    const auto add = [&](Id root) {
+      std::vector<std::pair<Id, bool>> pending{{root, false}};  // and whether its inputs are done
+      while (!pending.empty()) {
+        const auto [id, expanded] = pending.back();
+        pending.pop_back();
+        if (expanded) ordered.push_back(id);
+        if (seen[id]) continue;
+        seen[id] = true;
+        pending.emplace_back(id, true);
+        std::vector<Id> inputs;
+        for_each_input(id, [&](Id input) { inputs.push_back(input); });
+        // The longest chain first: that is usually the latest node.
+        std::ranges::sort(inputs, {}, [&](Id input) { return std::pair(ir::is_pure(program_[input].op), input); });
+        for (const Id input : inputs) {
+          if (plan_.steps[input].role == Plan::Role::looped && plan_.steps[input].stage == stage_) pending.emplace_back(input, false);
+        }
+      }
+    };
+    for (const Id id : order_) {
+      const ir::Node& node = program_[id];
+      const bool may_wait = node.op == Op::load ? program_.access(node).space != ir::Space::scratch
+                                                : ir::is_pure(node.op) || node.op == Op::word;
+      if (!may_wait || plan_.steps[id].kept) add(id);
+    }
+    for (const Id id : order_) add(id);
+    order_ = std::move(ordered);
+  }
+
+ private:
+  u32 registers(Id id) const { return program_[id].type == ir::Type::b64 ? 2 : program_[id].type != ir::Type::none; }
+
+  /// The varying values that a node takes, seen through those that cost nothing.
+  template <class Use>
+  void for_each_input(Id id, const Use& use) const {
+    if (plan_.steps[id].stage != stage_ && plan_.steps[id].role != Plan::Role::free) return;
+    for (const Id operand : plan_.operands[id]) {
+      if (!program_[operand].varying) continue;
+      plan_.steps[operand].role == Plan::Role::free && ir::is_pure(program_[operand].op) ? for_each_input(operand, use) : use(operand);
+    }
+  }
+
+  const Plan& plan_;
+  const ir::Program& program_;
+  u32 stage_;
+  std::vector<Id>& order_;
+};
+
+}  // namespace
+
+void fit_loops(Plan& plan, const ir::Program& program, const Host& host) {
+  for (u32 stage = 0; stage < plan.stages.size(); ++stage) {
+    plan.stages[stage].lanes = host.slice_lanes;
+    if (plan.stages[stage].looped.empty()) continue;
+    Fitter fitter(plan, program, stage);
+    const u32 pressure = fitter.pressure();
+    if (getenv("SHOW")) fprintf(stderr, "n %zu pressure %u lat %d\n", plan.stages[stage].looped.size(), pressure, fitter.is_latency_bound());
+    if (pressure > host.vector_registers + (getenv("PR") ? atoi(getenv("PR")) : 8)) {
+      fitter.order_by_need();
+    } else if (!getenv("NARROW") && fitter.is_latency_bound()) {
+      plan.stages[stage].lanes *= 2;
+    }
+  }
+}
+
+}  // namespace lanewise::jit

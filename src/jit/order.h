@@ -1,0 +1,11 @@
+#pragma once
+
+#include "jit/host.h"
+#include "jit/plan.h"
+
+namespace lanewise::jit {
+
+/// Fits each loop to the host: the order of its nodes, and the lanes that it takes at a time.
+void fit_loops(Plan& plan, const ir::Program& program, const Host& host);
+
+}  // namespace lanewise::jit
