@@ -1,5 +1,7 @@
 #include "ir/fuse.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 #include "ir/simplify.h"
 
@@ -20,7 +22,10 @@ struct Tracked {
 /// given their real operation, and so keep their place.
 class Fuser {
  public:
-  Fuser(u32 lanes, const Live& after) : builder_(lanes), after_(after), vgprs_(kMaxVgprs) {}
+  Fuser(u32 lanes, const Live& after, const KnownScalars& known) : builder_(lanes), after_(after), vgprs_(kMaxVgprs) {
+    for (const auto [number, value] : known) sgprs_[number].top = builder_.b32(value);
+    all_taken_ = builder_.b1(true);
+  }
 
   void add(const Program& instruction, u32 index, const VgprSet& inactive_live) {
     values_.assign(instruction.nodes.size(), {});
@@ -32,6 +37,19 @@ class Fuser {
     out().approximate |= instruction.approximate;
     out().exit = instruction.exit;
     if (instruction.exit.value != kNone) out().exit.value = values_[instruction.exit.value].id;
+    if (instruction.exit.kind == Exit::Kind::branch) all_taken_ = all_taken_ & values_[instruction.exit.value];
+  }
+
+  std::optional<Program> only_branches() && {
+    out().exit.value = all_taken_.id;
+    for (Node& node : out().nodes) {
+      if (has_effect(node.op)) node = {.op = Op::clock};  // which goes if unused, and is refused if not
+    }
+    Program program = std::move(builder_).finish();
+    const auto plain = [](const Node& node) { return node.op == Op::constant || node.op == Op::read_sgpr || is_pure(node.op); };
+    if (!std::ranges::all_of(program.nodes, plain)) return {};
+    program.accesses.clear();
+    return program;
   }
 
   Program finish() && {
@@ -170,12 +188,12 @@ class Fuser {
   std::array<Tracked, sreg::count> sgprs_;
   std::vector<Tracked> vgprs_;
   std::vector<Value> values_;  // of the instruction at hand
-  Value exec_;
+  Value exec_, all_taken_;
 };
 
 }  // namespace
 
-Program fuse(std::span<const Program* const> instructions, const Live& after) {
+Program fuse(std::span<const Program* const> instructions, const Live& after, const KnownScalars& known) {
   std::vector<VgprSet> inactive_live(instructions.size());
   Live live = after;
   for (std::size_t i = instructions.size(); i-- > 0;) {
@@ -184,9 +202,19 @@ Program fuse(std::span<const Program* const> instructions, const Live& after) {
     inactive_live[i] = at_writes.inactive;
     live.step_back(*instructions[i]);
   }
-  Fuser fuser(instructions.front()->lanes, after);
+  Fuser fuser(instructions.front()->lanes, after, known);
   for (u32 i = 0; i < instructions.size(); ++i) fuser.add(*instructions[i], i, inactive_live[i]);
   return std::move(fuser).finish();
+}
+
+std::optional<Program> all_branches_taken(std::span<const Program* const> instructions, const KnownScalars& known) {
+  const Live nothing;
+  Fuser fuser(instructions.front()->lanes, nothing, known);
+  for (const Program* instruction : instructions) {
+    if (std::ranges::any_of(instruction->nodes, [](const Node& node) { return node.op == Op::write_sgpr_at; })) return {};
+    fuser.add(*instruction, 0, {});
+  }
+  return std::move(fuser).only_branches();
 }
 
 }  // namespace lanewise::ir

@@ -37,6 +37,13 @@ class Analyser {
     return true;
   }
 
+  bool sign_extends(const Term& term) const {
+    if (term.high.id == ir::kNone) return false;
+    const Node& high = program_[term.high.id];
+    return high.op == Op::shift_right_signed && high.type == ir::Type::b32 && word(high.args[0]) == term.low &&
+           program_[high.args[1]].op == Op::constant && program_[high.args[1]].immediate == 31;
+  }
+
  private:
   Word word(Id id, bool high = false) const {
     const Node& node = program_[id];
@@ -76,7 +83,9 @@ class Analyser {
     if (whole.low.id == ir::kNone || whole.low.high || whole.high.id == ir::kNone) return false;
     const Node& shift = program_[whole.low.id];
     const Node& masked = program_[whole.high.id];
-    if (shift.op != Op::shift_left || shift.type != ir::Type::b64 || masked.op != Op::bit_and || masked.type != ir::Type::b32) return false;
+    if (shift.op != Op::shift_left || shift.type != ir::Type::b64 || masked.op != Op::bit_and ||
+        masked.type != ir::Type::b32)
+      return false;
     const Node& count = program_[shift.args[1]];
     const Node& mask = program_[masked.args[1]];
     if (count.op != Op::constant || mask.op != Op::constant || count.immediate >= 32 ||
@@ -120,6 +129,7 @@ Address analyse_address(const ir::Program& program, const Node& memory, std::spa
   }
   const Word index = address.varying.low;
   address.stride = index.id == ir::kNone || index.high ? 0 : strides[index.id];
+  address.sign_extends = analyser.sign_extends(address.varying);
   const ir::Access& access = program.access(memory);
   const bool usable = access.space == ir::Space::scratch
                           ? address.stride == 0 && access.bytes >= 4

@@ -29,6 +29,7 @@ struct Address {
   std::vector<Term> scalars;
   Term varying;
   Stride stride = kIrregular;  // if it is irregular, `varying` is the whole address
+  bool sign_extends = false;   // the varying term's high word is its low word's sign
 
   bool regular() const { return stride != kIrregular; }
   u64 byte_stride() const { return stride * varying.scale; }

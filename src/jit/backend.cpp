@@ -28,7 +28,8 @@ class CodeMemory : public llvm::SectionMemoryManager {
 
 Backend::Backend(Host host) : host_(std::move(host)) {
   // The loops' one counter serves all their addresses as it is. (These options are our own LLVM's.)
-  static const bool tuned = llvm::cl::ParseCommandLineOptions(2, std::array{"", "-disable-lsr"}.data(), "", &llvm::nulls());
+  static const bool tuned =
+      llvm::cl::ParseCommandLineOptions(2, std::array{"", "-disable-lsr"}.data(), "", &llvm::nulls());
   static const bool failed = !tuned || llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() ||
                              llvm::InitializeNativeTargetAsmParser();
   std::string error;

@@ -68,6 +68,8 @@ std::string DiskCache::key(const Region& region, const semantics::Context& conte
                                  context.lanes, context.vgprs, context.first_agpr, region.base == assumptions.entry,
                                  assumptions.registers_outlive_waves, assumptions.id_run);
   const auto add = [&](const auto& value) { text.append(reinterpret_cast<const char*>(&value), sizeof value); };
+  add(assumptions.initial.size());
+  for (const auto [sgpr, value] : assumptions.initial) add(std::array{sgpr, value});
   for (const Block& block : region.blocks) {
     add(std::array<u64, 4>{block.pc - region.base, block.mode, block.counter, block.instructions.size()});
     for (const machine::Translation* translation : block.instructions) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "ir/fuse.h"
 #include "jit/host.h"
 #include "machine/code.h"
 #include "machine/core.h"
@@ -18,6 +19,7 @@ struct Assumptions {
   bool registers_outlive_waves = false;  // someone reads them after `s_endpgm`
   u32 id_run = 0;  // a power of two: so many neighbouring lanes have consecutive x ids, and the same y and z
   bool counts_executions = false;
+  ir::KnownScalars initial;  // in every wave, at the entry
 
   bool operator==(const Assumptions&) const = default;
 };
@@ -61,7 +63,9 @@ class Jit {
       Team nobody{nullptr, nullptr};
       return function(&nobody, &core, region, number, &wave);
     }
-    machine::Stop run(Team& team, machine::Core& core) const { return function(&team, &core, region, number, team.first); }
+    machine::Stop run(Team& team, machine::Core& core) const {
+      return function(&team, &core, region, number, team.first);
+    }
   };
 
   Jit(Compiler& compiler, machine::Code& code, const Assumptions& assumptions);

@@ -10,6 +10,10 @@ namespace {
 using ir::Id;
 using ir::Op;
 
+constexpr u32 kTolerableSpills = 8;
+/// Outside these sizes, the host overlaps one slice with the next by itself, or twice the code takes too long to compile.
+constexpr std::size_t kSmallestWide = 16, kLargestWide = 300;
+
 /// Roughly, in host cycles.
 u32 latency(Op op) {
   if (op == Op::fdiv || op == Op::fsqrt) return 12;
@@ -46,8 +50,7 @@ class Fitter {
       for_each_input(id, [&](Id input) { ready[id] = std::max(ready[id], ready[input]); });
       longest = std::max(longest, ready[id] += latency(program_[id].op));
     }
-    if (getenv("WIDE")) return order_.size() >= 16;
-    return order_.size() >= 16 && 2 * longest > order_.size();
+    return order_.size() >= kSmallestWide && order_.size() <= kLargestWide && 3 * longest > order_.size();
   }
 
   /// Puts each value just before its first use. The guest's order suits its hundreds of registers: it loads early,
@@ -69,7 +72,8 @@ class Fitter {
         // The longest chain first: that is usually the latest node.
         std::ranges::sort(inputs, {}, [&](Id input) { return std::pair(ir::is_pure(program_[input].op), input); });
         for (const Id input : inputs) {
-          if (plan_.steps[input].role == Plan::Role::looped && plan_.steps[input].stage == stage_) pending.emplace_back(input, false);
+          if (plan_.steps[input].role == Plan::Role::looped && plan_.steps[input].stage == stage_)
+            pending.emplace_back(input, false);
         }
       }
     };
@@ -92,7 +96,8 @@ class Fitter {
     if (plan_.steps[id].stage != stage_ && plan_.steps[id].role != Plan::Role::free) return;
     for (const Id operand : plan_.operands[id]) {
       if (!program_[operand].varying) continue;
-      plan_.steps[operand].role == Plan::Role::free && ir::is_pure(program_[operand].op) ? for_each_input(operand, use) : use(operand);
+      plan_.steps[operand].role == Plan::Role::free&& ir::is_pure(program_[operand].op) ? for_each_input(operand, use)
+                                                                                        : use(operand);
     }
   }
 
@@ -109,11 +114,9 @@ void fit_loops(Plan& plan, const ir::Program& program, const Host& host) {
     plan.stages[stage].lanes = host.slice_lanes;
     if (plan.stages[stage].looped.empty()) continue;
     Fitter fitter(plan, program, stage);
-    const u32 pressure = fitter.pressure();
-    if (getenv("SHOW")) fprintf(stderr, "n %zu pressure %u lat %d\n", plan.stages[stage].looped.size(), pressure, fitter.is_latency_bound());
-    if (pressure > host.vector_registers + (getenv("PR") ? atoi(getenv("PR")) : 8)) {
+    if (fitter.pressure() > host.vector_registers + kTolerableSpills) {
       fitter.order_by_need();
-    } else if (!getenv("NARROW") && fitter.is_latency_bound()) {
+    } else if (fitter.is_latency_bound()) {
       plan.stages[stage].lanes *= 2;
     }
   }

@@ -18,8 +18,11 @@ using Role = Plan::Role;
 /// In place of a `lanes` node: a value that is wanted in no lane so far, or in all.
 constexpr Id kNowhere = kNone - 1, kEverywhere = kNone;
 
+/// Of the atomics, only the common ones in LDS gain by being compiled inline.
 bool is_vector_access(const ir::Program& program, const Node& node) {
-  return ir::is_memory(node.op) && node.varying && (node.op != Op::atomic || as_primitive(program.access(node)));
+  if (!ir::is_memory(node.op) || !node.varying) return false;
+  const ir::Access& access = program.access(node);
+  return node.op != Op::atomic || (access.space == ir::Space::lds && access.bytes == 4 && has_inline_form(access.atomic));
 }
 
 Role role_of(const ir::Program& program, const Node& node) {
@@ -38,8 +41,7 @@ Role role_of(const ir::Program& program, const Node& node) {
 
 class Planner {
  public:
-  Planner(const ir::Program& program, std::span<const Stride> strides)
-      : program_(program) {
+  Planner(const ir::Program& program, std::span<const Stride> strides) : program_(program) {
     plan_.operands.resize(program.nodes.size());
     plan_.steps.resize(program.nodes.size());
     for (Id id = 0; id < program.nodes.size(); ++id) {
@@ -261,22 +263,6 @@ class Planner {
 };
 
 }  // namespace
-
-std::optional<Op> as_primitive(const ir::Access& atomic) {
-  if (atomic.space != ir::Space::lds || atomic.bytes != 4) return {};
-  switch (atomic.atomic) {
-    case ir::Atomic::add: return Op::add;
-    case ir::Atomic::sub: return Op::sub;
-    case ir::Atomic::min_signed: return Op::min_signed;
-    case ir::Atomic::min_unsigned: return Op::min_unsigned;
-    case ir::Atomic::max_signed: return Op::max_signed;
-    case ir::Atomic::max_unsigned: return Op::max_unsigned;
-    case ir::Atomic::bit_and: return Op::bit_and;
-    case ir::Atomic::bit_or: return Op::bit_or;
-    case ir::Atomic::bit_xor: return Op::bit_xor;
-    default: return {};
-  }
-}
 
 Plan make_plan(const ir::Program& program, std::span<const Stride> strides) { return Planner(program, strides).run(); }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "jit/address.h"
@@ -46,14 +45,15 @@ struct Plan {
   static constexpr u32 time_before_loop(u32 stage) { return 2 * stage; }
   static constexpr u32 time_of_loop(u32 stage) { return 2 * stage + 1; }
 
-  std::vector<Step> steps;  // by node
+  std::vector<Step> steps;                    // by node
   std::vector<std::vector<ir::Id>> operands;  // by node: its arguments, with an address's parts in its place
   std::vector<Stage> stages;
   std::vector<Group> groups;
 };
 
-/// What an atomic does to each word, if it is one of those that are compiled inline.
-std::optional<ir::Op> as_primitive(const ir::Access& atomic);
+constexpr bool has_inline_form(ir::Atomic atomic) {
+  return atomic == ir::Atomic::add || atomic == ir::Atomic::sub || (atomic >= ir::Atomic::increment && atomic <= ir::Atomic::bit_xor);
+}
 
 Plan make_plan(const ir::Program& program, std::span<const Stride> strides);
 

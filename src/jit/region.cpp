@@ -18,6 +18,7 @@ using Address = std::pair<u64, u32>;  // and a mode
 // Compile time grows faster than either.
 constexpr std::size_t kMaxRegionInstructions = 6000;
 constexpr std::size_t kMaxBlockInstructions = 400;
+constexpr std::size_t kMostTrips = 16, kUnrolledNodes = 640;
 
 const ir::Node* write_to(const ir::Program& program, u32 sgpr) {
   const auto found = std::ranges::find_if(
@@ -49,11 +50,30 @@ bool may_reach_next(const ir::Program& program) {
   }
 }
 
+std::vector<const ir::Program*> programs_of(const Block& block) {
+  std::vector<const ir::Program*> programs;
+  programs.reserve(block.instructions.size());
+  for (const machine::Translation* translation : block.instructions) programs.push_back(&translation->program);
+  return programs;
+}
+
+ir::KnownScalars known_after(const Block& block, ir::KnownScalars known) {
+  const ir::Program program = ir::fuse(programs_of(block), {.scalar = ir::SgprSet().set()}, known);
+  for (const ir::Node& node : program.nodes) {
+    if (node.op == ir::Op::write_sgpr_at) known.clear();
+    if (node.op != ir::Op::write_sgpr) continue;
+    known.erase(node.immediate);
+    if (program[node.args[0]].op == ir::Op::constant) known[node.immediate] = program[node.args[0]].immediate;
+  }
+  if (program.exit.kind == Kind::barrier_signal) known.erase(ir::sreg::scc);  // the scheduler may set it
+  return known;
+}
+
 class Finder {
  public:
   Finder(machine::Code& code, const Assumptions& assumptions, Address start)
       : code_(code), assumptions_(assumptions), start_(start) {
-    may_handle_traps_ = assumptions.registers_outlive_waves || start.first != assumptions.entry;
+    is_open_ = assumptions.registers_outlive_waves || start.first != assumptions.entry;
     region_->base = start.first;
   }
 
@@ -61,8 +81,9 @@ class Finder {
     explore();
     cut_into_blocks();
     link();
-    fuse(live_after_blocks());
+    fuse();
     join_split_barriers();
+    number_sites();
     return std::move(region_);
   }
 
@@ -77,13 +98,13 @@ class Finder {
         const auto target = known_target(program, at.second);
         if (target && heads_.insert(*target).second) pending.push_back(*target);
         const bool leaves = !target && (program.exit.kind == Kind::jump || program.exit.kind == Kind::call);
-        may_handle_traps_ |= leaves || write_to(program, ir::sreg::tba) || write_to(program, ir::sreg::tba + 1);
+        is_open_ |= leaves || write_to(program, ir::sreg::tba) || write_to(program, ir::sreg::tba + 1);
         if (!may_reach_next(program)) break;
         at.first = translation.instruction.next();
         if (program.exit.kind != Kind::next) heads_.insert(at);
       }
     }
-    may_handle_traps_ |= seen_.size() == kMaxRegionInstructions;
+    is_open_ |= seen_.size() == kMaxRegionInstructions;
   }
 
   void cut_into_blocks() {
@@ -128,7 +149,7 @@ class Finder {
     const Kind kind = last.exit.kind;
     const bool branches = kind == Kind::branch || kind == Kind::jump || kind == Kind::call;
     if ((may_reach_next(last) && block.next == kOutside) || (branches && block.taken == kOutside) ||
-        (kind == Kind::trap && may_handle_traps_) || (kind == Kind::end && assumptions_.registers_outlive_waves))
+        (kind == Kind::trap && is_open_) || (kind == Kind::end && assumptions_.registers_outlive_waves))
       return ir::Live::everything();
     ir::Live live;
     // The scheduler reads these.
@@ -157,15 +178,72 @@ class Finder {
     return before;
   }
 
-  void fuse(const std::vector<ir::Live>& after) {
-    for (std::size_t i = 0; i < after.size(); ++i) {
+  /// Which scalar registers have a known value before each block. EXEC is the one that matters most.
+  std::vector<ir::KnownScalars> known_before_blocks() const {
+    const std::vector<Block>& blocks = region_->blocks;
+    std::vector<std::optional<ir::KnownScalars>> before(blocks.size());
+    // Unless waves stay within the region, they may come to an entry from anywhere.
+    const std::vector<u32> starts = is_open_ ? region_->entries : std::vector<u32>{0};
+    for (const u32 start : starts) before[start] = is_open_ ? ir::KnownScalars() : assumptions_.initial;
+    for (std::set<u32> stale(starts.begin(), starts.end()); !stale.empty();) {
+      const u32 number = stale.extract(stale.begin()).value();
+      const ir::KnownScalars after = known_after(blocks[number], *before[number]);
+      for (const u32 successor : {blocks[number].next, blocks[number].taken}) {
+        if (successor == kOutside) continue;
+        const bool is_first = !before[successor];
+        if (is_first) before[successor] = after;
+        const auto differs = [&](const auto& known) { return !after.contains(known.first) || after.at(known.first) != known.second; };
+        if (std::erase_if(*before[successor], differs) != 0 || is_first) stale.insert(successor);
+      }
+    }
+    std::vector<ir::KnownScalars> known(blocks.size());
+    std::ranges::transform(before, known.begin(), [](const auto& some) { return some.value_or(ir::KnownScalars()); });
+    return known;
+  }
+
+  void fuse() {
+    const std::vector<ir::Live> after = live_after_blocks();
+    const std::vector<ir::KnownScalars> known = known_before_blocks();
+    for (u32 i = 0; i < after.size(); ++i) {
       Block& block = region_->blocks[i];
-      std::vector<const ir::Program*> programs;
-      programs.reserve(block.instructions.size());
-      for (const machine::Translation* translation : block.instructions) programs.push_back(&translation->program);
-      block.program = ir::fuse(programs, after[i]);
+      block.program = ir::fuse(programs_of(block), after[i], known[i]);
       block.live_after = after[i].active | after[i].inactive;
-      if (assumptions_.counts_executions) block.counter = code_.add_counter(block.instructions);
+      if (block.taken == i) unroll(i, after[i], known[i]);
+    }
+  }
+
+  /// A short loop would spend its time moving registers to and from memory. Where its scalars show that it has several
+  /// more trips to make, they run as one block.
+  void unroll(u32 number, const ir::Live& after, const ir::KnownScalars& known) {
+    std::vector<Block>& blocks = region_->blocks;
+    const Block once = blocks[number];
+    const std::size_t trips = std::min(kMostTrips, kUnrolledNodes / (once.program.nodes.size() + 1));
+    const auto is_costly = [](const ir::Node& node) { return node.op >= ir::Op::write_sgpr_at && node.op <= ir::Op::wave_call; };
+    if (trips < 3 || once.program.exit.kind != Kind::branch || !once.program.accesses.empty() ||
+        std::ranges::any_of(once.program.nodes, is_costly))
+      return;
+    Block several = once;
+    for (std::size_t trip = 1; trip < trips; ++trip)
+      several.instructions.insert(several.instructions.end(), once.instructions.begin(), once.instructions.end());
+    const std::vector<const ir::Program*> programs = programs_of(several);
+    auto decision = ir::all_branches_taken(std::span(programs).first(programs.size() - once.instructions.size()), known);
+    if (!decision) return;
+    several.program = ir::fuse(programs, after, known);
+
+    Block& head = blocks[number];
+    head.program = std::move(*decision);
+    head.program.exit.target = head.end();  // so that it is no backward branch
+    head.only_decides = true;
+    head.next = blocks.size();
+    head.taken = blocks.size() + 1;
+    head.live_after.set();
+    blocks.push_back(once);
+    blocks.push_back(std::move(several));
+  }
+
+  void number_sites() {
+    for (Block& block : region_->blocks) {
+      if (assumptions_.counts_executions && !block.only_decides) block.counter = code_.add_counter(block.instructions);
       block.first_site = region_->sites.size();
       for (const ir::Node& node : block.program.nodes)
         region_->sites.push_back({&block.program, &node, block.instructions[node.instruction]->instruction.address});
@@ -196,7 +274,7 @@ class Finder {
   machine::Code& code_;
   const Assumptions& assumptions_;
   Address start_;
-  bool may_handle_traps_;
+  bool is_open_;  // waves may go to other code and come back, by way of a trap handler too
   std::set<Address> seen_, heads_;
   std::map<Address, u32> numbers_;
   std::unique_ptr<Region> region_ = std::make_unique<Region>();

@@ -122,6 +122,16 @@ void Abi::lay_out_sgprs(const machine::Memory& memory, const Dispatch& dispatch)
   // The scratch wave offset would come next. It stays zero, as each wave has an address of its own.
 }
 
+ir::KnownScalars Abi::known_scalars() const {
+  ir::KnownScalars known;
+  if (size_.product() % context_.lanes == 0 && items_.x % size_.x == 0 && items_.y % size_.y == 0 && items_.z % size_.z == 0) {
+    for (u32 half = 0; half < context_.lanes / 32; ++half) known[sreg::exec + half] = ~0u;
+  }
+  for (u32 word = 2; word < 4 && scratch_buffer_at_ != kAbsent; ++word)
+    known[scratch_buffer_at_ + word] = scratch_buffer(target_, 0, context_.lanes)[word];
+  return known;
+}
+
 u64 Abi::resident_workgroups() const {
   const u64 waves = divide_up(size_.product(), context_.lanes);
   u64 each = divide_up(gpu_.simds_per_cu * gpu_.max_waves_per_simd, waves);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ir/fuse.h"
 #include "machine/memory.h"
 #include "machine/wave.h"
 #include "runtime/dispatch.h"
@@ -23,6 +24,8 @@ class Abi {
   u64 entry() const { return entry_; }
   u64 workgroups() const { return grid_.product(); }
   const Dim3& workgroup_size() const { return size_; }
+  /// The scalar registers that every wave starts with the same, as far as compiled code gains by knowing.
+  ir::KnownScalars known_scalars() const;
   /// No fewer than the workgroups that the card holds at once.
   u64 resident_workgroups() const;
 

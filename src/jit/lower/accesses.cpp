@@ -65,12 +65,15 @@ Value* BlockEmitter::shared_description(u32 group, Slice index, Value* bits) {
 
 Parts BlockEmitter::slow_access(Id id, Value* description, const Parts& data) {
   const ir::Access& access = program_.access(program_[id]);
-  const auto word = [&](u32 w) { return scope_.at(scope_.frame, offsetof(Frame, words) + w * sizeof(Frame::words[0])); };
+  const auto word = [&](u32 w) {
+    return scope_.at(scope_.frame, offsetof(Frame, words) + w * sizeof(Frame::words[0]));
+  };
   Parts words = words_of(scope_.arithmetic, access, data);
   for (u32 w = 0; w < words.size(); ++w) scope_.store(words[w], word(w));
   scope_.call(kSliceHelper, true, site(id), ir_.CreatePtrToInt(description, ir_.getInt64Ty()));
   words.clear();
-  for (u32 w = 0; w < access.words() && program_[id].op != Op::store; ++w) words.push_back(scope_.load(scope_.slice_type, word(w)));
+  for (u32 w = 0; w < access.words() && program_[id].op != Op::store; ++w)
+    words.push_back(scope_.load(scope_.slice_type, word(w)));
   return parts_of(scope_.arithmetic, access, words);
 }
 
@@ -87,11 +90,13 @@ void BlockEmitter::vector_access(Id id) {
   Parts data;
   for (const Id word : node.arguments().subspan(2)) data.push_back(slice(word).low);
   data = parts_of(scope_.arithmetic, access, data);
-  Value* shared = node.op == Op::load && group.accesses > 1 ? shared_description(plan_.steps[id].group, index, bits) : nullptr;
+  Value* shared =
+      node.op == Op::load && group.accesses > 1 ? shared_description(plan_.steps[id].group, index, bits) : nullptr;
   Value* condition = node.op == Op::store ? move.store_condition() : nullptr;
 
   llvm::BasicBlock *quick = scope_.new_block(), *done = scope_.new_block();
-  llvm::BasicBlock* slow = scope_.branch_rarely_elsewhere(condition ? ir_.CreateAnd(checked.ok, condition) : checked.ok, quick);
+  llvm::BasicBlock* slow =
+      scope_.branch_rarely_elsewhere(condition ? ir_.CreateAnd(checked.ok, condition) : checked.ok, quick);
   std::vector<std::pair<Parts, llvm::BasicBlock*>> ways;
   const auto arrive = [&](Parts parts) {
     ways.emplace_back(std::move(parts), ir_.GetInsertBlock());

@@ -66,7 +66,9 @@ Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
   // An FMA overwrites one operand: the addend, unless that is the same for every slice, and so needed again.
   const bool keeps_addend = op == Op::fma && is_splat(args[2]) && !(is_splat(args[0]) && is_splat(args[1]));
   const u32 tied = !keeps_addend ? 2 : is_splat(args[0]) ? 1 : 0;
-  const char* const kFmas[][3] = {{"vfmadd132", " $2,$3,$0", "=v,0,v,v"}, {"vfmadd213", " $3,$1,$0", "=v,v,0,v"}, {"vfmadd231", " $2,$1,$0", "=v,v,v,0"}};
+  const char* const kFmas[][3] = {{"vfmadd132", " $2,$3,$0", "=v,0,v,v"},
+                                  {"vfmadd213", " $3,$1,$0", "=v,v,0,v"},
+                                  {"vfmadd231", " $2,$1,$0", "=v,v,v,0"}};
   const std::string name = op == Op::fadd   ? "vadd"
                            : op == Op::fsub ? "vsub"
                            : op == Op::fmul ? "vmul"

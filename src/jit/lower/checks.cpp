@@ -36,13 +36,15 @@ BlockEmitter::Reach BlockEmitter::reach(ir::Id access, u64 span) {
   if (space == Space::lds || space == Space::scratch) {
     const bool lds = space == Space::lds;
     reach.host = scope_.load(ir_.getPtrTy(), scope_.in_wave(lds ? offsetof(Wave, lds) : offsetof(Wave, scratch)));
-    size = scope_.load(ir_.getInt32Ty(), scope_.in_wave(lds ? offsetof(Wave, lds_bytes) : offsetof(Wave, scratch_bytes)));
+    size =
+        scope_.load(ir_.getInt32Ty(), scope_.in_wave(lds ? offsetof(Wave, lds_bytes) : offsetof(Wave, scratch_bytes)));
   } else {
     reach.address = scope_.window(window(access), offsetof(Window, address));
     reach.host = scope_.window(window(access), offsetof(Window, host));
     size = scope_.window(window(access), offsetof(Window, size));
   }
-  reach.starts = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, ir_.CreateZExt(size, ir_.getInt64Ty()), ir_.getInt64(span - 1));
+  reach.starts = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, ir_.CreateZExt(size, ir_.getInt64Ty()),
+                                           ir_.getInt64(span - 1));
   return reach;
 }
 
@@ -52,7 +54,8 @@ Checked BlockEmitter::check_regular(const Plan::Group& group) {
   const ir::Access& access = program_.access(node);
   const Address& address = group.address;
   llvm::Type* i64 = ir_.getInt64Ty();
-  const Reach within = before_loop([&] { return reach(group.first, group.end - group.begin + (width_ - 1) * address.byte_stride()); });
+  const Reach within =
+      before_loop([&] { return reach(group.first, group.end - group.begin + (width_ - 1) * address.byte_stride()); });
 
   Value* differs = nullptr;
   const auto first_of = [&](Word word, Stride stride) -> Value* {
@@ -65,18 +68,20 @@ Checked BlockEmitter::check_regular(const Plan::Group& group) {
     return first;
   };
   Value* low = first_of(address.varying.low, address.stride);
-  Value* high = first_of(address.varying.high, 0);
-  Value* misfit = differs ? ir_.CreateZExt(ir_.CreateAnd(bits_of(differs), slice_bits(node.args[1])), i64) : ir_.getInt64(0);
+  Value* high = address.sign_extends ? ir_.CreateAShr(low, 31) : first_of(address.varying.high, 0);
+  Value* misfit =
+      differs ? ir_.CreateZExt(ir_.CreateAnd(bits_of(differs), slice_bits(node.args[1])), i64) : ir_.getInt64(0);
 
   Value* offset = nullptr;
   if (access.has_wide_address()) {
     if (address.stride != 0) {  // the low word must not wrap within the slice
-      Value* last = ir_.CreateAdd(ir_.CreateZExt(low, i64), ir_.getInt64((width_ - 1) * address.stride));
+      Value* last = ir_.CreateAdd(ir_.CreateZExt(address.sign_extends ? ir_.CreateXor(low, 1u << 31) : low, i64), ir_.getInt64((width_ - 1) * address.stride));
       misfit = ir_.CreateOr(misfit, ir_.CreateLShr(last, 32));
     }
     Value* index = scope_.arithmetic.whole(ir::Op::pack, std::array{low, high});
     offset = ir_.CreateAdd(ir_.CreateMul(index, ir_.getInt64(address.varying.scale)), before_loop([&] {
-                             return ir_.CreateSub(ir_.CreateAdd(scalar_part(address), ir_.getInt64(group.begin)), within.address);
+                             return ir_.CreateSub(ir_.CreateAdd(scalar_part(address), ir_.getInt64(group.begin)),
+                                                  within.address);
                            }));
   } else {
     offset = ir_.CreateZExt(ir_.CreateAdd(low, ir_.getInt32(group.begin)), i64);
@@ -112,7 +117,8 @@ Checked BlockEmitter::check_irregular(const Plan::Group& group) {
     wrong = ir_.CreateOr(wrong, ir_.CreateIsNotNull(ir_.CreateAnd(offsets, std::min<u32>(access.bytes, 4) - 1)));
   Value* ok = ir_.CreateIsNull(ir_.CreateAnd(bits_of(wrong), slice_bits(node.args[1])));
   // With a lane in the mask, that shows that the start is in reach.
-  if (node.args[1] != plan_.stages[loop_.stage].guard) ok = ir_.CreateAnd(ok, ir_.CreateIsNotNull(slice_bits(node.args[1])));
+  if (node.args[1] != plan_.stages[loop_.stage].guard)
+    ok = ir_.CreateAnd(ok, ir_.CreateIsNotNull(slice_bits(node.args[1])));
 
   if (node.op == ir::Op::load) offsets = ir_.CreateAnd(offsets, slice(node.args[1]).low);
   if (access.space != Space::scratch) return {ok, within.host, offsets};

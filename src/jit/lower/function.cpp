@@ -49,7 +49,7 @@ class FunctionEmitter {
       const Block& block = region_.blocks[i];
       llvm::BasicBlock* on_fault = leaving_block(block.end(), machine::kFaulted);
       ir_.SetInsertPoint(starts_[i]);
-      count(block);
+      if (!block.only_decides) count(block);
       Plan plan = make_plan(block.program, strides[i]);
       fit_loops(plan, block.program, scope_.host);
       emit_exit(block, BlockEmitter(scope_, region_, block, std::move(plan), on_fault).emit());
@@ -80,7 +80,9 @@ class FunctionEmitter {
     for (u32 i = 1; i < region_.entries.size(); ++i) entry->addCase(ir_.getInt32(i), starts_[region_.entries[i]]);
   }
 
-  void set_pc(Value* offset) { scope_.store(ir_.CreateAdd(scope_.code_address(0), offset), scope_.in_wave(offsetof(machine::Wave, pc))); }
+  void set_pc(Value* offset) {
+    scope_.store(ir_.CreateAdd(scope_.code_address(0), offset), scope_.in_wave(offsetof(machine::Wave, pc)));
+  }
 
   void emit_return() {
     ir_.SetInsertPoint(return_ = scope_.new_block());

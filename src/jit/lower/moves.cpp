@@ -25,8 +25,8 @@ Parts parts_of(Arithmetic& arithmetic, const ir::Access& access, Parts words) {
   return {arithmetic.join({words[0], words[1]})};
 }
 
-QuickMove::QuickMove(Scope& scope, const ir::Access& access, const Plan::Group& group, const Checked& checked, Value* mask,
-                     Value* bits)
+QuickMove::QuickMove(Scope& scope, const ir::Access& access, const Plan::Group& group, const Checked& checked,
+                     Value* mask, Value* bits)
     : scope_(scope),
       ir_(scope.ir),
       access_(access),
@@ -51,18 +51,21 @@ Value* QuickMove::of_lane_or_nowhere(u32 lane, u64 offset) {
 
 Value* QuickMove::gather(llvm::Type* type, u64 offset) {
   Value* lanes = llvm::PoisonValue::get(vector_of(type, width_));
-  for (u32 lane = 0; lane < width_; ++lane) lanes = ir_.CreateInsertElement(lanes, scope_.load(type, of_lane(lane, offset)), lane);
+  for (u32 lane = 0; lane < width_; ++lane)
+    lanes = ir_.CreateInsertElement(lanes, scope_.load(type, of_lane(lane, offset)), lane);
   return lanes;
 }
 
 void QuickMove::scatter(Value* lanes, u64 offset) {
-  for (u32 lane = 0; lane < width_; ++lane) scope_.store(ir_.CreateExtractElement(lanes, lane), of_lane_or_nowhere(lane, offset));
+  for (u32 lane = 0; lane < width_; ++lane)
+    scope_.store(ir_.CreateExtractElement(lanes, lane), of_lane_or_nowhere(lane, offset));
 }
 
 Parts QuickMove::unzip(Value* all) {
   if (part_count() == 1) return {all};
   Parts parts;
-  for (u32 i = 0; i < part_count(); ++i) parts.push_back(ir_.CreateShuffleVector(all, llvm::createStrideMask(i, part_count(), width_)));
+  for (u32 i = 0; i < part_count(); ++i)
+    parts.push_back(ir_.CreateShuffleVector(all, llvm::createStrideMask(i, part_count(), width_)));
   return parts;
 }
 
@@ -73,10 +76,13 @@ void QuickMove::prefetch(bool writes, u32 window, Value* first_lane) {
   Value* trails = scope_.at(scope_.core, offsetof(machine::Core, trails) + window * sizeof(machine::Core::trails[0]));
   Value* trail = ir_.CreatePtrAdd(trails, first_lane);
   Value* here = ir_.CreatePtrToInt(first(), i64);
-  Value* ahead = ir_.CreatePtrAdd(first(), ir_.CreateMul(ir_.CreateSub(here, scope_.load(i64, trail)), ir_.getInt64(getenv("PF") ? atoi(getenv("PF")) : kStepsAhead)));
+  Value* ahead =
+      ir_.CreatePtrAdd(first(), ir_.CreateMul(ir_.CreateSub(here, scope_.load(i64, trail)),
+                                              ir_.getInt64(kStepsAhead)));
   scope_.store(here, trail);
   for (u64 line = 0; line < width_ * access_.bytes; line += 64)
-    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()}, {scope_.at(ahead, line), ir_.getInt32(writes), ir_.getInt32(3), ir_.getInt32(1)});
+    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                        {scope_.at(ahead, line), ir_.getInt32(writes), ir_.getInt32(3), ir_.getInt32(1)});
 }
 
 Parts QuickMove::load() {
@@ -87,7 +93,8 @@ Parts QuickMove::load() {
                                          : gather(access_.bytes < 4 ? element() : ir_.getInt32Ty(), scratch_row(w)));
     parts = parts_of(scope_.arithmetic, access_, parts);
   } else if (is_uniform()) {
-    for (u32 i = 0; i < part_count(); ++i) parts.push_back(ir_.CreateVectorSplat(width_, scope_.load(element(), first(4 * i))));
+    for (u32 i = 0; i < part_count(); ++i)
+      parts.push_back(ir_.CreateVectorSplat(width_, scope_.load(element(), first(4 * i))));
   } else if (is_contiguous()) {
     parts = unzip(scope_.load(vector_of(element(), width_ * part_count()), first()));
   } else if (part_count() == 4) {
@@ -138,10 +145,30 @@ void QuickMove::store(Parts parts) {
     is_contiguous() ? store_contiguous(parts[0]) : scatter(parts[0], 0);
   } else {
     const u32 count = parts.size();
-    Value* all = ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts), llvm::createInterleaveMask(width_, count));
+    Value* all =
+        ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts), llvm::createInterleaveMask(width_, count));
     if (is_contiguous()) return scope_.store(all, first());
     for (u32 lane = 0; lane < width_; ++lane)
-      scope_.store(ir_.CreateShuffleVector(all, llvm::createSequentialMask(count * lane, count, 0)), of_lane_or_nowhere(lane, 0));
+      scope_.store(ir_.CreateShuffleVector(all, llvm::createSequentialMask(count * lane, count, 0)),
+                   of_lane_or_nowhere(lane, 0));
+  }
+}
+
+Value* QuickMove::updated(Value* old, Value* data) {
+  const auto apply = [&](ir::Op op) { return scope_.arithmetic.whole(op, std::array{old, data}); };
+  Value* one = ir_.getInt32(1);
+  switch (access_.atomic) {
+    case ir::Atomic::add: return apply(ir::Op::add);
+    case ir::Atomic::sub: return apply(ir::Op::sub);
+    case ir::Atomic::increment: return ir_.CreateSelect(ir_.CreateICmpUGE(old, data), ir_.getInt32(0), ir_.CreateAdd(old, one));
+    case ir::Atomic::decrement: return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, ir_.CreateSub(old, one), data);
+    case ir::Atomic::min_signed: return apply(ir::Op::min_signed);
+    case ir::Atomic::min_unsigned: return apply(ir::Op::min_unsigned);
+    case ir::Atomic::max_signed: return apply(ir::Op::max_signed);
+    case ir::Atomic::max_unsigned: return apply(ir::Op::max_unsigned);
+    case ir::Atomic::bit_and: return apply(ir::Op::bit_and);
+    case ir::Atomic::bit_or: return apply(ir::Op::bit_or);
+    default: return apply(ir::Op::bit_xor);
   }
 }
 
@@ -151,7 +178,8 @@ Parts QuickMove::atomic(Value* data) {
   for (u32 lane = 0; lane < width_; ++lane) {
     Value* place = of_lane_or_nowhere(lane, 0);
     Value* old = scope_.load(ir_.getInt32Ty(), place);
-    scope_.store(scope_.arithmetic.whole(*as_primitive(access_), std::array{old, ir_.CreateExtractElement(data, lane)}), place);
+    scope_.store(updated(old, ir_.CreateExtractElement(data, lane)),
+                 place);
     olds = ir_.CreateInsertElement(olds, old, lane);
   }
   return {olds};

@@ -41,6 +41,7 @@ class QuickMove {
   llvm::Value* of_lane_or_nowhere(u32 lane, u64 offset);
   llvm::Value* gather(llvm::Type* type, u64 offset);
   void scatter(llvm::Value* lanes, u64 offset);
+  llvm::Value* updated(llvm::Value* old, llvm::Value* data);
   Parts unzip(llvm::Value* all);
   void blend(llvm::Value* value, llvm::Value* place);
   void store_contiguous(llvm::Value* value);

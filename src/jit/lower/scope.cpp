@@ -51,7 +51,8 @@ Value* Scope::sgpr(u32 number) { return at(wave, offsetof(machine::Wave, registe
 
 void Scope::reserve_rows(u32 count) {
   const u64 bytes = u64{count} * lanes * 4;
-  if (bytes > llvm::cast<llvm::ConstantInt>(temporaries_->getArraySize())->getZExtValue()) temporaries_->setOperand(0, ir.getInt64(bytes));
+  if (bytes > llvm::cast<llvm::ConstantInt>(temporaries_->getArraySize())->getZExtValue())
+    temporaries_->setOperand(0, ir.getInt64(bytes));
 }
 
 Value* Scope::temporary_row(u32 number) {
@@ -87,8 +88,7 @@ llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
 
 void Scope::call(std::string_view name, bool rare, u32 site, Value* argument) {
   llvm::Function* callee = helper(name, rare && host.is_x86);
-  ir.CreateCall(callee, {frame, ir.getInt32(site), argument})
-      ->setCallingConv(callee->getCallingConv());
+  ir.CreateCall(callee, {frame, ir.getInt32(site), argument})->setCallingConv(callee->getCallingConv());
 }
 
 }  // namespace lanewise::jit
