@@ -46,7 +46,9 @@ class Fuser {
       if (has_effect(node.op)) node = {.op = Op::clock};  // which goes if unused, and is refused if not
     }
     Program program = std::move(builder_).finish();
-    const auto plain = [](const Node& node) { return node.op == Op::constant || node.op == Op::read_sgpr || is_pure(node.op); };
+    const auto plain = [](const Node& node) {
+      return node.op == Op::constant || node.op == Op::read_sgpr || is_pure(node.op);
+    };
     if (!std::ranges::all_of(program.nodes, plain)) return {};
     program.accesses.clear();
     return program;
@@ -211,7 +213,8 @@ std::optional<Program> all_branches_taken(std::span<const Program* const> instru
   const Live nothing;
   Fuser fuser(instructions.front()->lanes, nothing, known);
   for (const Program* instruction : instructions) {
-    if (std::ranges::any_of(instruction->nodes, [](const Node& node) { return node.op == Op::write_sgpr_at; })) return {};
+    if (std::ranges::any_of(instruction->nodes, [](const Node& node) { return node.op == Op::write_sgpr_at; }))
+      return {};
     fuser.add(*instruction, 0, {});
   }
   return std::move(fuser).only_branches();

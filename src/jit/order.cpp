@@ -11,7 +11,8 @@ using ir::Id;
 using ir::Op;
 
 constexpr u32 kTolerableSpills = 8;
-/// Outside these sizes, the host overlaps one slice with the next by itself, or twice the code takes too long to compile.
+/// Outside these sizes, the host overlaps one slice with the next by itself, or twice the code takes too long to
+/// compile.
 constexpr std::size_t kSmallestWide = 16, kLargestWide = 300;
 
 /// Roughly, in host cycles.

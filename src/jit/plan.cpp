@@ -22,7 +22,8 @@ constexpr Id kNowhere = kNone - 1, kEverywhere = kNone;
 bool is_vector_access(const ir::Program& program, const Node& node) {
   if (!ir::is_memory(node.op) || !node.varying) return false;
   const ir::Access& access = program.access(node);
-  return node.op != Op::atomic || (access.space == ir::Space::lds && access.bytes == 4 && has_inline_form(access.atomic));
+  return node.op != Op::atomic ||
+         (access.space == ir::Space::lds && access.bytes == 4 && has_inline_form(access.atomic));
 }
 
 Role role_of(const ir::Program& program, const Node& node) {

@@ -52,7 +52,8 @@ struct Plan {
 };
 
 constexpr bool has_inline_form(ir::Atomic atomic) {
-  return atomic == ir::Atomic::add || atomic == ir::Atomic::sub || (atomic >= ir::Atomic::increment && atomic <= ir::Atomic::bit_xor);
+  return atomic == ir::Atomic::add || atomic == ir::Atomic::sub ||
+         (atomic >= ir::Atomic::increment && atomic <= ir::Atomic::bit_xor);
 }
 
 Plan make_plan(const ir::Program& program, std::span<const Stride> strides);

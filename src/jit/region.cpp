@@ -18,7 +18,7 @@ using Address = std::pair<u64, u32>;  // and a mode
 // Compile time grows faster than either.
 constexpr std::size_t kMaxRegionInstructions = 6000;
 constexpr std::size_t kMaxBlockInstructions = 400;
-constexpr std::size_t kMostTrips = 16, kUnrolledNodes = 640;
+constexpr std::size_t kMostTrips = 16, kUnrolledNodes = 640, kNodesWorthAWrite = 6;
 
 const ir::Node* write_to(const ir::Program& program, u32 sgpr) {
   const auto found = std::ranges::find_if(
@@ -192,7 +192,9 @@ class Finder {
         if (successor == kOutside) continue;
         const bool is_first = !before[successor];
         if (is_first) before[successor] = after;
-        const auto differs = [&](const auto& known) { return !after.contains(known.first) || after.at(known.first) != known.second; };
+        const auto differs = [&](const auto& known) {
+          return !after.contains(known.first) || after.at(known.first) != known.second;
+        };
         if (std::erase_if(*before[successor], differs) != 0 || is_first) stale.insert(successor);
       }
     }
@@ -218,7 +220,11 @@ class Finder {
     std::vector<Block>& blocks = region_->blocks;
     const Block once = blocks[number];
     const std::size_t trips = std::min(kMostTrips, kUnrolledNodes / (once.program.nodes.size() + 1));
-    const auto is_costly = [](const ir::Node& node) { return node.op >= ir::Op::write_sgpr_at && node.op <= ir::Op::wave_call; };
+    const auto is_costly = [](const ir::Node& node) {
+      return node.op >= ir::Op::write_sgpr_at && node.op <= ir::Op::wave_call;
+    };
+    const std::size_t writes = std::ranges::count(once.program.nodes, ir::Op::write_vgpr, &ir::Node::op);
+    if (once.program.nodes.size() > kNodesWorthAWrite * (writes + 2)) return;
     if (trips < 3 || once.program.exit.kind != Kind::branch || !once.program.accesses.empty() ||
         std::ranges::any_of(once.program.nodes, is_costly))
       return;
@@ -226,7 +232,8 @@ class Finder {
     for (std::size_t trip = 1; trip < trips; ++trip)
       several.instructions.insert(several.instructions.end(), once.instructions.begin(), once.instructions.end());
     const std::vector<const ir::Program*> programs = programs_of(several);
-    auto decision = ir::all_branches_taken(std::span(programs).first(programs.size() - once.instructions.size()), known);
+    auto decision =
+        ir::all_branches_taken(std::span(programs).first(programs.size() - once.instructions.size()), known);
     if (!decision) return;
     several.program = ir::fuse(programs, after, known);
 

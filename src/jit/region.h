@@ -17,10 +17,10 @@ struct Block {
   std::vector<const machine::Translation*> instructions;
   ir::Program program;  // the instructions, fused
   ir::VgprSet live_after;
-  u32 next = kOutside;     // the block after it, if the wave may come there
-  u32 taken = kOutside;    // the block that it branches or jumps to
-  u32 first_site = 0;      // its nodes' numbers in the region start here
-  u32 counter = kOutside;  // in Core::executions, if they are counted
+  u32 next = kOutside;        // the block after it, if the wave may come there
+  u32 taken = kOutside;       // the block that it branches or jumps to
+  u32 first_site = 0;         // its nodes' numbers in the region start here
+  u32 counter = kOutside;     // in Core::executions, if they are counted
   bool only_decides = false;  // where to go: it runs none of its instructions
 
   u64 end() const { return instructions.back()->instruction.next(); }

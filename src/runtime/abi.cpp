@@ -124,7 +124,8 @@ void Abi::lay_out_sgprs(const machine::Memory& memory, const Dispatch& dispatch)
 
 ir::KnownScalars Abi::known_scalars() const {
   ir::KnownScalars known;
-  if (size_.product() % context_.lanes == 0 && items_.x % size_.x == 0 && items_.y % size_.y == 0 && items_.z % size_.z == 0) {
+  if (size_.product() % context_.lanes == 0 && items_.x % size_.x == 0 && items_.y % size_.y == 0 &&
+      items_.z % size_.z == 0) {
     for (u32 half = 0; half < context_.lanes / 32; ++half) known[sreg::exec + half] = ~0u;
   }
   for (u32 word = 2; word < 4 && scratch_buffer_at_ != kAbsent; ++word)
@@ -189,11 +190,14 @@ Abi::Slot::Start Abi::wave_start(const Slot& slot, const machine::Wave& wave) co
   ir::Registers registers;
   auto& s = registers.scalar;
   std::ranges::copy(sgprs_, s.begin());
-  if (scratch_buffer_at_ != kAbsent) std::ranges::copy(scratch_buffer(target_, wave.scratch_address, lanes), &s[scratch_buffer_at_]);
+  if (scratch_buffer_at_ != kAbsent)
+    std::ranges::copy(scratch_buffer(target_, wave.scratch_address, lanes), &s[scratch_buffer_at_]);
   if (flat_scratch_at_ != kAbsent)
     registers.set_pair(flat_scratch_at_, target_.major() == 8 ? u64{scratch_bytes_} << 32 : wave.scratch_address);
-  if (target_.has_architected_scratch() && scratch_bytes_ != 0) registers.set_pair(sreg::flat_scratch, wave.scratch_address);
-  if (info_at_ != kAbsent) s[info_at_] = u32{wave.index == 0} << 31 | (target_.is_rdna() ? wave.index << 20 : 0) | slot.waves.size();
+  if (target_.has_architected_scratch() && scratch_bytes_ != 0)
+    registers.set_pair(sreg::flat_scratch, wave.scratch_address);
+  if (info_at_ != kAbsent)
+    s[info_at_] = u32{wave.index == 0} << 31 | (target_.is_rdna() ? wave.index << 20 : 0) | slot.waves.size();
   registers.set_pair(sreg::exec, low_bits(std::min<u32>(lanes, slot.size.product() - wave.index * lanes)));
   s[sreg::mode] = context_.mode;
   s[sreg::wave_index] = wave.index;
@@ -223,7 +227,8 @@ void Abi::start(Slot& slot, u64 number, bool clear) const {
   if (clear) std::ranges::fill(slot.storage, machine::CacheLine{});
 
   const u32 id_words = id_rows() * context_.lanes, compute_unit = static_cast<u32>(number) % gpu_.compute_units;
-  const bool ids_in_ttmps = target_.has_architected_sgprs(), debug_ttmps = target_.is_cdna() && target_.has_architected_scratch();
+  const bool ids_in_ttmps = target_.has_architected_sgprs(),
+             debug_ttmps = target_.is_cdna() && target_.has_architected_scratch();
   const std::array<u32, 3> id_at = workgroup_id_at_;
   const u32* ids = slot.ids.data();
   const Slot::Start* start = slot.starts.data();

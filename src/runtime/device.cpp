@@ -82,8 +82,9 @@ DispatchResult Device::dispatch(const Dispatch& dispatch) {
     return this->dispatch(queued);
   }
   const Abi abi(gpu(), memory(), dispatch);
-  const auto kernel = state_->kernel(abi.context(), {abi.entry(), dispatch.on_wave_start || dispatch.on_wave_end,
-                                                     id_run(abi.workgroup_size()), dispatch.count_executions, abi.known_scalars()});
+  const auto kernel =
+      state_->kernel(abi.context(), {abi.entry(), dispatch.on_wave_start || dispatch.on_wave_end,
+                                     id_run(abi.workgroup_size()), dispatch.count_executions, abi.known_scalars()});
   return Grid(*this, dispatch, abi, *kernel, state_->barriers).run();
 }
 

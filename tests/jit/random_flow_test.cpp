@@ -118,7 +118,8 @@ class Writer {
     const u32 shift = size.shift + (below(5) == 0), kind = below(4);
     index();
     if (kind == 0) {
-      line("{}\nv_lshlrev_b64 v[10:11], {}, v[10:11]", one_of({"v_mov_b32 v11, 0", "v_ashrrev_i32 v11, 31, v10"}), shift);
+      line("{}\nv_lshlrev_b64 v[10:11], {}, v[10:11]", one_of({"v_mov_b32 v11, 0", "v_ashrrev_i32 v11, 31, v10"}),
+           shift);
       line("v_add_co_u32 v12, {0}, s0, v10\nv_add_co_ci_u32 v13, {0}, s1, v11, {0}", vcc());
     } else {
       line("v_lshlrev_b32 v10, {}, v10", kind == 3 ? std::min(shift, 2u) : shift);
@@ -133,7 +134,10 @@ class Writer {
       const char *space = kind == 3 ? "scratch" : "global", *address = kind == 0 ? "v[12:13]" : "v10";
       const bool loads = below(2);
       if (size.words == 1 && size.shift == 2 && kind != 3 && below(4) == 0) {
-        kind == 2 ? line("ds_{}32 {}, v10, {}{}", one_of({"add_rtn_u", "sub_rtn_u", "inc_rtn_u", "dec_rtn_u", "min_rtn_i", "max_rtn_u", "xor_rtn_b", "wrxchg_rtn_b"}), v(), data, place)
+        kind == 2 ? line("ds_{}32 {}, v10, {}{}",
+                         one_of({"add_rtn_u", "sub_rtn_u", "inc_rtn_u", "dec_rtn_u", "min_rtn_i", "max_rtn_u",
+                                 "xor_rtn_b", "wrxchg_rtn_b"}),
+                         v(), data, place)
                   : line("global_atomic_add {}, {}, {}{} glc", v(), address, data, place);
       } else if (kind == 2) {
         loads ? line("ds_read_{} {}, v10{}", size.lds_load, data, place)

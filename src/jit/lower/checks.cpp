@@ -75,7 +75,8 @@ Checked BlockEmitter::check_regular(const Plan::Group& group) {
   Value* offset = nullptr;
   if (access.has_wide_address()) {
     if (address.stride != 0) {  // the low word must not wrap within the slice
-      Value* last = ir_.CreateAdd(ir_.CreateZExt(address.sign_extends ? ir_.CreateXor(low, 1u << 31) : low, i64), ir_.getInt64((width_ - 1) * address.stride));
+      Value* last = ir_.CreateAdd(ir_.CreateZExt(address.sign_extends ? ir_.CreateXor(low, 1u << 31) : low, i64),
+                                  ir_.getInt64((width_ - 1) * address.stride));
       misfit = ir_.CreateOr(misfit, ir_.CreateLShr(last, 32));
     }
     Value* index = scope_.arithmetic.whole(ir::Op::pack, std::array{low, high});

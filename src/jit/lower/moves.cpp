@@ -77,8 +77,7 @@ void QuickMove::prefetch(bool writes, u32 window, Value* first_lane) {
   Value* trail = ir_.CreatePtrAdd(trails, first_lane);
   Value* here = ir_.CreatePtrToInt(first(), i64);
   Value* ahead =
-      ir_.CreatePtrAdd(first(), ir_.CreateMul(ir_.CreateSub(here, scope_.load(i64, trail)),
-                                              ir_.getInt64(kStepsAhead)));
+      ir_.CreatePtrAdd(first(), ir_.CreateMul(ir_.CreateSub(here, scope_.load(i64, trail)), ir_.getInt64(kStepsAhead)));
   scope_.store(here, trail);
   for (u64 line = 0; line < width_ * access_.bytes; line += 64)
     ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
@@ -160,7 +159,8 @@ Value* QuickMove::updated(Value* old, Value* data) {
   switch (access_.atomic) {
     case ir::Atomic::add: return apply(ir::Op::add);
     case ir::Atomic::sub: return apply(ir::Op::sub);
-    case ir::Atomic::increment: return ir_.CreateSelect(ir_.CreateICmpUGE(old, data), ir_.getInt32(0), ir_.CreateAdd(old, one));
+    case ir::Atomic::increment:
+      return ir_.CreateSelect(ir_.CreateICmpUGE(old, data), ir_.getInt32(0), ir_.CreateAdd(old, one));
     case ir::Atomic::decrement: return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, ir_.CreateSub(old, one), data);
     case ir::Atomic::min_signed: return apply(ir::Op::min_signed);
     case ir::Atomic::min_unsigned: return apply(ir::Op::min_unsigned);
@@ -178,8 +178,7 @@ Parts QuickMove::atomic(Value* data) {
   for (u32 lane = 0; lane < width_; ++lane) {
     Value* place = of_lane_or_nowhere(lane, 0);
     Value* old = scope_.load(ir_.getInt32Ty(), place);
-    scope_.store(updated(old, ir_.CreateExtractElement(data, lane)),
-                 place);
+    scope_.store(updated(old, ir_.CreateExtractElement(data, lane)), place);
     olds = ir_.CreateInsertElement(olds, old, lane);
   }
   return {olds};
