@@ -228,6 +228,7 @@ const Buffer& Arguments::buffer(std::string_view name) const {
 
 std::string describe_parameters(const object::Kernel& kernel) {
   std::vector<std::string> described;
+  described.reserve(kernel.parameters.size());
   for (const object::Parameter& parameter : kernel.parameters) described.push_back(describe(parameter));
   return join(described);
 }

@@ -38,7 +38,7 @@ constexpr Row kTypes[] = {
     {"c128", complex, 16, "c16"},
 };
 
-std::optional<ElementType> find_row(auto matches) {
+std::optional<ElementType> find_row(const auto& matches) {
   for (const Row& row : kTypes) {
     if (!matches(row)) continue;
     return ElementType{std::string(row.name), row.kind, row.size,

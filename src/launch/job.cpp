@@ -65,6 +65,7 @@ void check_options(const Input& input, const object::Kernel& kernel, const Setti
 std::vector<Value> parse_arguments(const object::Kernel& kernel, const Settings& settings, Arguments& arguments,
                                    report::Report& report) {
   std::vector<std::string> names;
+  names.reserve(kernel.parameters.size());
   for (const object::Parameter& parameter : kernel.parameters) names.push_back(parameter.name);
   const std::span<const std::string> texts = settings.all("--arg");
   for (std::size_t i = 0; i < std::min(texts.size(), names.size()); ++i) {
