@@ -41,6 +41,8 @@ class Observer {
   /// Every wave that is still running has arrived.
   virtual void on_barrier_open(const Workgroup& /*workgroup*/) {}
 
+  /// Asked whenever a wave starts, passes a barrier or jumps back. If not, the wave goes on at full speed, unseen.
+  virtual bool watches(const Wave& /*wave*/) { return true; }
   /// Asked now and then. If it has seen that no wave can ever finish, the launch stops with a deadlock.
   virtual bool sees_deadlock() const { return false; }
 

@@ -119,7 +119,6 @@ bool Worker::is_ready(Wave& wave) {
 bool Worker::take_turn(Slot& group) {
   core_.port.switch_workgroup();
   observer_ = group.observer;
-  stepping_ = observer_ || (shuffle_ && grid_.device.options().engine != Engine::jit);
   const std::size_t count = group.waves.size();
   for (yielded_ = false; group.running != 0;) {
     if (yielded_) return false;
@@ -171,12 +170,15 @@ std::size_t Worker::run_as_team(Slot& group) {
 }
 
 Stop Worker::run_wave(Wave& wave) {
+  stepping_ = observer_ ? observer_->watches(wave) : shuffle_ && grid_.device.options().engine != Engine::jit;
   if (stepping_) {
-    machine::Observer nobody;
+    machine::Observer nobody, &observer = observer_ ? *observer_ : nobody;
     Stop stop = machine::kLeft;
+    u64 from = 0;
     do {
-      stop = kernel_.interpreter.step(wave, core_, observer_ ? *observer_ : nobody);
-    } while (stop == machine::kLeft && !shuffle_);
+      from = wave.pc;
+      stop = kernel_.interpreter.step(wave, core_, observer);
+    } while (stop == machine::kLeft && !shuffle_ && (wave.pc > from || observer.watches(wave)));
     return stop;
   }
   if (compiled_) return kernel_.jit.entry(wave.pc, wave.mode(), grid_.compile_seconds).run(wave, core_);

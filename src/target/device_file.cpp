@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/error.h"
@@ -138,7 +139,54 @@ toml::table parse_toml(std::string_view text, std::string_view origin) {
   }
 }
 
+void read_timing(Reader& file, std::string_view prefix, Timing& timing) {
+  for_each_figure(timing, [&](std::string_view name, auto& value, double least, double most) {
+    const std::string key = std::string(prefix).append(name);
+    file.number(key, value, least, most);
+    const bool is_size = name.ends_with("_bytes") || name == "lds_banks" || name == "issue_cycles";
+    if (is_size && !std::has_single_bit(static_cast<u32>(value)))
+      file.fail(key, fmt::format("'{}' must be a power of two", key));
+  });
+}
+
+/// The generation's figures are read only when they are wanted, so a card keeps just those that it changes.
+void read_own_timing(Reader& file, const toml::table& table, Gpu& gpu) {
+  gpu.measured = file.flag("timing.measured");
+  const toml::table* own = table["timing"].as_table();
+  if (!own || own->size() == own->contains("measured")) return;
+  Timing checked = card_timing(gpu);
+  file.allow_missing_keys();
+  read_timing(file, "timing.", checked);
+  for (const auto& [key, node] : *own) {
+    if (node.is_number()) gpu.own_timing[std::string(key.str())] = node.value_or(0.0);
+  }
+}
+
+Timing read_generation(const toml::table& all, std::string_view generation, std::string_view origin) {
+  Reader file(*all[generation].as_table(), origin);
+  Timing timing;
+  if (const std::optional<std::string> like = file.text("like", false)) {
+    timing = read_generation(all, *like, origin);
+    file.allow_missing_keys();
+  }
+  read_timing(file, "", timing);
+  file.finish();
+  return timing;
+}
+
 }  // namespace
+
+Timing card_timing(const Gpu& gpu) {
+  static constexpr std::pair<std::string_view, std::string_view> kFile[] = {
+#include "generations.inc"
+  };
+  static const toml::table generations = parse_toml(kFile[0].second, kFile[0].first);
+  Timing timing = read_generation(generations, name(gpu.target->isa), kFile[0].first);
+  for_each_figure(timing, [&]<class T>(std::string_view key, T& value, double, double) {
+    if (const auto own = gpu.own_timing.find(key); own != gpu.own_timing.end()) value = static_cast<T>(own->second);
+  });
+  return timing;
+}
 
 Gpu parse_gpu(std::string_view text, std::string_view origin) {
   const toml::table table = parse_toml(text, origin);
@@ -171,6 +219,7 @@ Gpu parse_gpu(std::string_view text, std::string_view origin) {
     if (!gpu.target) file.fail("target", fmt::format("lanewise has no target '{}'; see `lanewise gpus`", *target));
   }
   read_figures(file, gpu);
+  if (gpu.target) read_own_timing(file, table, gpu);
   file.finish();
 
   if (gpu.target->is_rdna() && gpu.compute_units % 2 != 0) {

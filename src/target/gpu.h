@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "target/target.h"
+#include "target/timing.h"
 
 namespace lanewise::target {
 
@@ -40,6 +42,8 @@ struct Gpu {
   u64 memory_bytes = 0;
   u32 memory_bus_bits = 0;
   double memory_gb_per_second = 0;
+  bool measured = false;  // measurements of this very card stand behind its timing
+  std::map<std::string, double, std::less<>> own_timing;  // where that differs from its generation's
 
   // These follow from the target.
   u32 simds_per_cu = 0;
@@ -58,6 +62,9 @@ Gpu find_gpu(std::string_view name);
 
 /// The card with this target or, for a sibling or generic target, the nearest card with `target` in place of its own.
 Gpu usual_gpu(const Target& target);
+
+/// The timing model's figures for a card.
+Timing card_timing(const Gpu& gpu);
 
 /// Reads a device file's text. `origin` names it in messages. Throws InputError.
 Gpu parse_gpu(std::string_view text, std::string_view origin);

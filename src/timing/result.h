@@ -4,6 +4,7 @@
 // for the whole launch on the whole card: a sample's have been scaled up, which is why they are not integers.
 
 #include <array>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -84,6 +85,26 @@ struct WaveSpan {
   u64 start = 0, end = 0;
 };
 
+/// Some of the cycles that an instruction lost.
+struct Delay {
+  Cause cause = Cause::pipe;
+  u64 cycles = 0;
+  std::optional<u32> step;      // the wave's earlier instruction that it waited for, counted from 0
+  std::optional<u32> operand;  // the register: a number of ir::sreg, or ir::sreg::count plus a vector row
+};
+
+/// One execution of an instruction.
+struct Issue {
+  u32 wave = 0;  // counted through all workgroups
+  u32 processor = 0, simd = 0;
+  u32 instruction = 0;  // in Result::instructions
+  u64 sent = 0;         // by the sequencer, which from RDNA 3 on runs ahead of the vector ALU
+  u64 issue = 0;        // into its pipe
+  u64 cycles = 0;       // in its unit
+  u64 complete = 0;
+  std::vector<Delay> delays;
+};
+
 struct Result {
   u64 cycles = 0;  // launch overhead included
   double seconds = 0;
@@ -109,6 +130,7 @@ struct Result {
   std::vector<InstructionTiming> instructions;  // by address
   std::array<Traffic, kLevels> traffic{};
   std::vector<WaveSpan> timeline;  // the first Options::timeline_waves to end
+  std::vector<Issue> issues;       // the first Options::logged_issues; each wave's are in order
 
   const Traffic& at(Level level) const { return traffic[static_cast<u32>(level)]; }
 };

@@ -1,0 +1,1 @@
+lanewise_part(timing USES runtime)

@@ -1,0 +1,117 @@
+#include "timing/coalescing.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace lanewise::timing {
+namespace {
+
+void for_each_lane(LaneMask mask, auto visit) {
+  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+}
+
+/// The most units of `1 << shift` bytes that these lanes want from any one of `banks`.
+u32 bank_passes(const LaneAddresses& access, LaneMask mask, u32 shift, u32 banks, bool broadcast = true) {
+  std::array<u8, ir::kMaxLanes> depth{}, latest, before;  // each bank's units, as a list of the lanes that brought them
+  u32 most = 0;
+  for_each_lane(mask, [&](u32 lane) {
+    const u64 unit = access.address[lane] >> shift;
+    const u32 bank = unit & (banks - 1);
+    for (u32 left = broadcast ? depth[bank] : 0, other = left ? latest[bank] : 0; left != 0; --left) {
+      if (access.address[other] >> shift == unit) return;
+      if (left > 1) other = before[other];
+    }
+    if (depth[bank] != 0) before[lane] = latest[bank];
+    latest[bank] = lane;
+    most = std::max<u32>(most, ++depth[bank]);
+  });
+  return most;
+}
+
+u32 distinct_units(const LaneAddresses& access, LaneMask mask, u32 shift) {
+  std::array<u64, ir::kMaxLanes> seen;
+  u32 count = 0;
+  for_each_lane(mask, [&](u32 lane) {
+    const u64 unit = access.address[lane] >> shift;
+    if (count != 0 && seen[count - 1] == unit) return;
+    if (std::find(seen.begin(), seen.begin() + count, unit) == seen.begin() + count) seen[count++] = unit;
+  });
+  return count;
+}
+
+/// Whether each group of four lanes names one word, or four that lie together: the fast case of a narrow access.
+bool quads_coalesce(const LaneAddresses& access, LaneMask mask) {
+  for (u32 first = 0; first < access.lanes; first += 4) {
+    u64 least = ~u64{0}, most = 0;
+    for_each_lane(mask & u64{0xf} << first, [&](u32 lane) {
+      least = std::min(least, access.address[lane]);
+      most = std::max(most, access.address[lane]);
+    });
+    if (most >= least && most - least >= 16) return false;
+  }
+  return true;
+}
+
+u32 width_shift(const LaneAddresses& access) { return std::countr_zero(std::bit_ceil(std::max(access.bytes, 4u))); }
+
+/// Four lanes a cycle, or sixteen in the fast case.
+u32 gcn_cycles(const LaneAddresses& access) {
+  constexpr u32 kLeast = 4, kWordBanks = 4, kRowBytes = 64;
+  const bool narrow = access.bytes <= 4;
+  if (narrow && quads_coalesce(access, access.mask)) return kLeast;
+  const u32 shift = width_shift(access), banks = narrow ? kWordBanks : kRowBytes >> shift;
+  u32 cycles = 0;
+  for (u32 first = 0; first < access.lanes; first += 4) {
+    const LaneMask quad = access.mask & u64{0xf} << first;
+    cycles += std::max(bank_passes(access, quad, shift, banks), distinct_units(access, quad, narrow ? 6 : 8));
+  }
+  return std::max(cycles, kLeast);
+}
+
+/// 32 lanes at a time, through 32 banks of a word, with two lines looked up a cycle.
+u32 rdna_cycles(const LaneAddresses& access) {
+  constexpr u32 kRowBytes = 128, kFast = 2, kUsual = 4, kConflictCycles = 2;
+  const u32 shift = width_shift(access);
+  u32 cycles = 0;
+  for (u32 first = 0; first < access.lanes; first += 32) {
+    const LaneMask half = access.mask & low_bits(32) << first;
+    if (half == 0) continue;
+    const u32 passes = bank_passes(access, half, shift, kRowBytes >> shift), unavoidable = 1 << (shift - 2);
+    cycles += std::max({access.bytes <= 4 && quads_coalesce(access, half) ? kFast : kUsual,
+                        passes > unavoidable ? kConflictCycles * passes : 0, distinct_units(access, half, 7) / 2});
+  }
+  return std::max(cycles, 1u);
+}
+
+}  // namespace
+
+LdsCost lds_cost(const LaneAddresses& access, bool atomic, u32 banks) {
+  const u32 shift = width_shift(access), slots = 4 * banks >> shift, together = std::min(slots, 32u);
+  LdsCost cost;
+  for (u32 first = 0; first < access.lanes; first += together) {
+    const u32 passes = bank_passes(access, access.mask & low_bits(together) << first, shift, slots, !atomic);
+    cost.cycles += passes;
+    cost.conflicts += std::max(passes, 1u) - 1;
+  }
+  return cost;
+}
+
+u32 vector_cache_cycles(const LaneAddresses& access, const target::Target& target) {
+  return target.is_rdna() ? rdna_cycles(access) : gcn_cycles(access);
+}
+
+Spread spread(const LaneAddresses& access) {
+  std::array<u64, ir::kMaxLanes> sorted;
+  u32 count = 0;
+  for_each_lane(access.mask, [&](u32 lane) { sorted[count++] = access.address[lane]; });
+  if (!std::is_sorted(sorted.begin(), sorted.begin() + count)) std::sort(sorted.begin(), sorted.begin() + count);
+  Spread result;
+  for (u32 i = 0, run = 0; i < count; ++i) {
+    run = i != 0 && sorted[i] == sorted[i - 1] ? run + 1 : 1;
+    result.distinct += run == 1;
+    result.deepest = std::max(result.deepest, run);
+  }
+  return result;
+}
+
+}  // namespace lanewise::timing

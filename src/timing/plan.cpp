@@ -1,0 +1,78 @@
+#include "timing/plan.h"
+
+#include <algorithm>
+
+namespace lanewise::timing {
+namespace {
+
+/// In wave instructions: about a second.
+constexpr double kBudget = 5e6;
+/// Rounds are taken in windows, since neighbouring rounds share data. The last ones are always taken, for the tail.
+constexpr u64 kWindow = 4, kLastRounds = 2;
+
+/// Each stage gives up rounds, and then processors, down to these. Many rounds of a few processors represent uneven
+/// work better than a few rounds of many.
+constexpr struct {
+  u64 rounds;
+  u32 slice;
+} kStages[] = {{96, 8}, {48, 4}, {24, 2}, {12, 1}, {kWindow + kLastRounds, 1}};
+
+}  // namespace
+
+Plan::Plan(const Card& card, const Shape& shape)
+    : workgroups_(std::max<u64>(shape.workgroups, 1)),
+      processors_(std::min<u64>(card.processors, workgroups_)),
+      dies_(card.gpu.dies),
+      round_size_(u64{processors_} * shape.resident),
+      rounds_(divide_up(workgroups_, round_size_)),
+      slice_(processors_) {}
+
+Plan::Role Plan::role(u64 workgroup) const {
+  const u64 round = workgroup / round_size_;
+  if (round / kWindow % stride_ != 0 && round + kLastRounds < rounds_) return Role::skipped;
+  return position(workgroup) < slice_ ? Role::timed : Role::follower;
+}
+
+u32 Plan::rotation(u64 workgroup) const {
+  constexpr double kGoldenRatio = 0.6180339887498949;  // its multiples spread evenly, and keep step with no grid
+  const u64 round = workgroup / round_size_;
+  if (round + 1 == rounds_) return 0;  // it may be too short
+  const double turns = static_cast<double>(round) * kGoldenRatio;
+  return static_cast<u32>((turns - static_cast<double>(static_cast<u64>(turns))) * processors_) / dies_ * dies_;
+}
+
+u32 Plan::position(u64 workgroup) const { return (workgroup + processors_ - rotation(workgroup)) % processors_; }
+
+u64 Plan::leader(u64 workgroup) const {
+  return workgroup - workgroup % processors_ + (position(workgroup) % slice_ + rotation(workgroup)) % processors_;
+}
+
+u64 Plan::rounds_taken() const {
+  const u64 before = rounds_ - std::min(rounds_, kLastRounds), period = kWindow * stride_;
+  return before / period * kWindow + std::min(before % period, kWindow) + (rounds_ - before);
+}
+
+u64 Plan::slice_workgroups() const {
+  return workgroups_ / processors_ * slice_ + std::min<u64>(workgroups_ % processors_, slice_);
+}
+
+double Plan::timed_share() const {
+  return static_cast<double>(rounds_taken() * slice_) / static_cast<double>(rounds_ * processors_);
+}
+
+bool Plan::fit(double timed_cost, double follower_cost) {
+  const auto in_rounds = [&] { return static_cast<double>(workgroups_ - (rounds_ - rounds_taken()) * round_size_); };
+  const auto timing = [&] { return in_rounds() * slice_ / processors_ * timed_cost; };
+  const auto following = [&] { return in_rounds() * (processors_ - slice_) / processors_ * follower_cost; };
+  const auto too_dear = [&] { return timing() + following() > kBudget; };
+  bool changed = false;
+  for (const auto& least : kStages) {
+    for (; too_dear() && rounds_taken() > least.rounds; changed = true) stride_ *= 2;
+    // A narrower slice saves little once the followers cost the most, or if one costs nearly as much as to time it.
+    for (; too_dear() && slice_ > least.slice && timing() > following() && timed_cost > 3 * follower_cost; changed = true)
+      slice_ = std::max(slice_ * 3 / 4, least.slice);
+  }
+  return changed;
+}
+
+}  // namespace lanewise::timing

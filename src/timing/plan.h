@@ -1,0 +1,48 @@
+#pragma once
+
+#include "timing/card.h"
+
+namespace lanewise::timing {
+
+/// Which workgroups are timed. A round is as many as the card holds at once. The plan takes some rounds, and in each
+/// those workgroups that a slice of the processors would get. It starts with everything and is thinned as the cost of
+/// a workgroup becomes known, so what it takes later is always part of what it took before.
+class Plan {
+ public:
+  enum class Role : u8 {
+    skipped,
+    follower,  // only its first addresses are recorded
+    timed,
+  };
+
+  Plan(const Card& card, const Shape& shape);
+
+  Role role(u64 workgroup) const;
+  /// Below `slice()` if it is timed. Different rounds put the slice on different workgroups.
+  u32 position(u64 workgroup) const;
+  /// The timed workgroup that a follower follows.
+  u64 leader(u64 workgroup) const;
+
+  /// Thins the plan until it fits the budget, or can't be thinned. Costs are in wave instructions, for one workgroup.
+  /// Returns whether it changed.
+  bool fit(double timed_cost, double follower_cost);
+
+  u32 slice() const { return slice_; }
+  /// The processors that the launch uses.
+  u32 processors() const { return processors_; }
+  /// How many workgroups the slice would run if no round were skipped.
+  u64 slice_workgroups() const;
+  double timed_share() const;
+
+ private:
+  u64 rounds_taken() const;
+  u32 rotation(u64 workgroup) const;
+
+  u64 workgroups_;
+  u32 processors_, dies_;
+  u64 round_size_, rounds_;
+  u32 slice_;
+  u64 stride_ = 1;  // between the windows of rounds that are taken
+};
+
+}  // namespace lanewise::timing

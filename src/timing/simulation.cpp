@@ -1,0 +1,136 @@
+#include "timing/simulation.h"
+
+#include <deque>
+#include <queue>
+
+#include "timing/processor.h"
+
+namespace lanewise::timing {
+namespace {
+
+/// A processor runs this many cycles before the next has its turn. They meet only at the shared caches.
+constexpr u64 kQuantum = 64;
+
+MemorySystem make_memory(const Card& card, const Shape& shape, const Recording& recording, const Options& options) {
+  const target::Caches& caches = card.gpu.caches;
+  const u64 l2 = caches.l2_bytes / card.gpu.dies / kSectorBytes, infinity = caches.infinity_bytes / kSectorBytes;
+  const Footprint seen =
+      footprint(recording, card.gpu.dies, card.timing.l2_line_bytes, std::max(l2 * card.gpu.dies, infinity));
+  // Skipped rounds touch as much again, unless the buffers are too small for that: then they share it, and the sample
+  // bears only its part of the first misses.
+  const double scale =
+      static_cast<double>(shape.workgroups) / static_cast<double>(recording.timed.size() + recording.untimed.size());
+  const auto residence = [&](u64 sectors, u64 capacity) -> Residence {
+    const double unshared = std::max(static_cast<double>(sectors) * scale, 1.0);
+    const double whole = std::min(unshared, static_cast<double>(std::max(recording.extent, sectors)));
+    return {whole <= static_cast<double>(capacity), options.warm ? 0 : whole / unshared};
+  };
+  Residence in_l2 = residence(seen.first_die, l2);
+  in_l2.fits &= seen.all <= l2 * card.gpu.dies;
+  return {card, recording, in_l2, residence(seen.all, infinity)};
+}
+
+/// Each die starts its own share of the workgroups, in order, at a limited rate.
+class Dispatcher {
+ public:
+  Dispatcher(const Card& card, const Shape& shape, const Plan& plan, const Recording& recording, bool instant)
+      : card_(card), dies_(card.gpu.dies), starts_(recording.timed.size()), first_(recording.timed.data()) {
+    const double engines = static_cast<double>(card.gpu.shader_engines) / card.gpu.dies;
+    const double interval =
+        instant ? 0 : std::max(card.timing.workgroup_cycles, shape.waves * card.timing.wave_cycles / engines);
+    const auto on_die = [&](u32 processors, u32 die) { return divide_up(processors - die, dies_.size()); };
+    for (u32 die = 0; die < std::min<u32>(dies_.size(), plan.slice()); ++die) {
+      dies_[die].interval =
+          interval * static_cast<double>(on_die(plan.processors(), die)) / static_cast<double>(on_die(plan.slice(), die));
+    }
+    for (const WorkgroupRecord& record : recording.timed) dies_[card.die(record.position)].waiting.push(&record);
+  }
+
+  /// `processor` has room from `time` on.
+  void fill(Processor& processor, u32 index, u64 time) {
+    Die& die = dies_[card_.die(index)];
+    if (die.waiting.empty()) return;
+    const u64 start = die.channel.serve(time, time, die.interval);
+    starts_[die.waiting.front() - first_] = start;
+    processor.launch(*die.waiting.front(), start);
+    die.waiting.pop();
+  }
+
+  /// For each timed workgroup.
+  const std::vector<u64>& starts() const { return starts_; }
+  double busy() const { return dies_[0].channel.busy; }
+
+ private:
+  struct Die {
+    std::queue<const WorkgroupRecord*> waiting;
+    Channel channel;
+    double interval = 0;
+  };
+
+  const Card& card_;
+  std::vector<Die> dies_;
+  std::vector<u64> starts_;
+  const WorkgroupRecord* first_;
+};
+
+/// A workgroup starts when an earlier one ends. So between the mean start of the second round and that of the last
+/// whole one, the slice has got through the work that lies as far apart, one round earlier.
+std::optional<double> steady_rate(const Recording& recording, const std::vector<u64>& starts, u64 round) {
+  const u64 rounds = starts.size() / round;
+  if (rounds < 3) return std::nullopt;
+  std::vector<double> done{0};
+  for (const WorkgroupRecord& record : recording.timed)
+    done.push_back(done.back() + static_cast<double>(record.instructions()));
+  // The caches have settled by the third round, if there are enough to wait for it.
+  const u64 first = (rounds >= 5 ? 2 : 1) * round, last = (rounds - 1) * round;
+  double cycles = 0, instructions = 0;
+  for (u64 i = 0; i < round; ++i) {
+    cycles += static_cast<double>(starts[last + i]) - static_cast<double>(starts[first + i]);
+    instructions += done[last + i - round] - done[first + i - round];
+  }
+  return cycles / instructions;
+}
+
+}  // namespace
+
+Simulation simulate(const Card& card, const Shape& shape, const Plan& plan, const Recording& recording,
+                    const Options& options) {
+  Replay replay{card, shape, recording, options, make_memory(card, shape, recording, options)};
+  Dispatcher dispatcher(card, shape, plan, recording, options.logged_issues != 0);
+  std::deque<Processor> processors;
+  for (u32 i = 0; i < plan.slice(); ++i) processors.emplace_back(replay, i);
+  for (u32 layer = 0; layer < shape.resident; ++layer) {
+    for (u32 i = 0; i < plan.slice(); ++i) dispatcher.fill(processors[i], i, 0);
+  }
+
+  using Turn = std::pair<u64, u32>;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
+  for (u32 i = 0; i < plan.slice(); ++i) turns.emplace(processors[i].next(), i);
+  Simulation result;
+  while (turns.top().first != kNever) {
+    const auto [now, index] = turns.top();
+    turns.pop();
+    replay.memory.advance(now);
+    while (const std::optional<u64> end = processors[index].run(now + kQuantum)) {
+      result.cycles = std::max(result.cycles, *end);
+      dispatcher.fill(processors[index], index, *end + card.timing.refill_cycles);
+    }
+    turns.emplace(processors[index].next(), index);
+  }
+
+  result.cycles = std::max(result.cycles, replay.memory.drained());
+  for (const Tally& tally : replay.tallies) result.instructions += tally.executions;
+  result.cycles_per_instruction =
+      steady_rate(recording, dispatcher.starts(), u64{plan.slice()} * shape.resident)
+          .value_or(static_cast<double>(result.cycles) / static_cast<double>(std::max<u64>(result.instructions, 1)));
+  result.wave_cycles = replay.wave_cycles;
+  for (const Processor& processor : processors) result.busy_cycles += processor.busy_cycles();
+  result.dispatch_cycles = dispatcher.busy();
+  result.tallies = std::move(replay.tallies);
+  result.traffic = replay.memory.traffic();
+  result.issues = std::move(replay.issues);
+  result.timeline = std::move(replay.timeline);
+  return result;
+}
+
+}  // namespace lanewise::timing

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "timing/plan.h"
+#include "timing/sequencer.h"
+
+namespace lanewise::timing {
+
+/// What the replay of a recording gave, before any scaling.
+struct Simulation {
+  u64 cycles = 0;
+  /// What one more wave instruction adds to that, once the card is full and until it starts to empty.
+  double cycles_per_instruction = 0;
+  u64 instructions = 0;
+  u64 wave_cycles = 0, busy_cycles = 0;
+  double dispatch_cycles = 0;  // for which a die's dispatcher was busy
+
+  std::vector<Tally> tallies;  // by op
+  std::array<Traffic, kLevels> traffic{};
+  std::vector<Issue> issues;
+  std::vector<WaveSpan> timeline;
+};
+
+/// Deals the timed workgroups to the plan's slice of the card, and runs them to their end.
+Simulation simulate(const Card& card, const Shape& shape, const Plan& plan, const Recording& recording,
+                    const Options& options);
+
+}  // namespace lanewise::timing

@@ -1,0 +1,191 @@
+#include "timing/timer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <unordered_map>
+
+#include "target/descriptor.h"
+#include "target/occupancy.h"
+#include "timing/recorder.h"
+#include "timing/simulation.h"
+
+namespace lanewise::timing {
+namespace {
+
+constexpr double real(u64 count) { return static_cast<double>(count); }
+
+/// The workgroups at the far edges of a grid may be smaller.
+u64 count_waves(const runtime::DispatchPacket& packet, u32 lanes) {
+  u64 waves = 0;
+  for (u32 edges = 0; edges < 8; ++edges) {
+    u64 items = 1, groups = 1;
+    for (u32 d = 0; d < 3; ++d) {
+      const u32 size = std::max<u32>(packet.workgroup_size[d], 1);
+      items *= edges >> d & 1 ? packet.grid_size[d] % size : size;
+      groups *= edges >> d & 1 ? 1 : packet.grid_size[d] / size;
+    }
+    waves += groups * divide_up(items, lanes);
+  }
+  return waves;
+}
+
+/// A packet or a descriptor that is wrong gives some shape; the dispatch then rejects it.
+Shape shape_of(const Card& card, const machine::Memory& memory, const runtime::Dispatch& dispatch) {
+  const runtime::DispatchPacket& packet = dispatch.packet;
+  target::KernelDescriptor descriptor;
+  if (const std::byte* bytes = memory.host_pointer(packet.kernel_object, sizeof descriptor))
+    std::memcpy(&descriptor, bytes, sizeof descriptor);
+  Shape shape{.workgroups = 1,
+              .lanes = descriptor.wave_size(card.target),
+              .cu_mode = card.target.is_rdna() && !descriptor.wgp_mode(card.target)};
+  u32 items = 1;
+  for (u32 d = 0; d < 3; ++d) {
+    const u32 size = std::max<u32>(packet.workgroup_size[d], 1);
+    items *= size;
+    shape.workgroups *= divide_up(packet.grid_size[d], size);
+  }
+  shape.waves = std::max<u64>(divide_up(items, shape.lanes), 1);
+  shape.all_waves = count_waves(packet, shape.lanes);
+
+  constexpr u32 kSgprGranule = 8;
+  const target::Occupancy occupancy =
+      target::occupancy(card.gpu, {.wave_size = shape.lanes,
+                                   .vgprs = descriptor.vgprs(card.target),
+                                   .sgprs = kSgprGranule * (bit_field(descriptor.rsrc1, 6, 4) + 1),
+                                   .lds_bytes = packet.group_segment_size,
+                                   .work_items = items,
+                                   .wgp_mode = descriptor.wgp_mode(card.target)});
+  // That figure is the fullest SIMD's, so the LDS may hold fewer workgroups than it suggests.
+  const u32 parts = shape.cu_mode ? card.cus_per_processor : 1;
+  const u32 by_lds = card.cus_per_processor / parts * card.gpu.lds_bytes_per_cu / std::max(packet.group_segment_size, 1u);
+  shape.resident = parts * std::max(std::min(kSimds / parts * occupancy.waves_per_simd / shape.waves, by_lds), 1u);
+  return shape;
+}
+
+/// The sample's cycles, and then the work that the slice was spared, at its steady rate.
+double wave_phase_cycles(const Simulation& sample, const Plan& plan, const Shape& shape, u64 instructions) {
+  if (sample.instructions == instructions) return real(sample.cycles);
+  const double slice_work = real(instructions) * real(plan.slice_workgroups()) / real(shape.workgroups);
+  return std::max(real(sample.cycles) + sample.cycles_per_instruction * (slice_work - real(sample.instructions)), 1.0);
+}
+
+void add_instructions(Result& result, Recording& recording, const Simulation& sample,
+                      const runtime::DispatchResult& run) {
+  std::unordered_map<u64, u32> ops;
+  for (u32 op = 0; op < recording.ops.size(); ++op) ops[recording.instructions[op].instruction.address] = op;
+  std::vector<u32> places(recording.ops.size());
+  for (const auto& [instruction, count] : run.executions) {
+    const auto found = ops.find(instruction.address);
+    if (found == ops.end()) {
+      result.instructions.push_back({.instruction = instruction, .unit = unit_of(instruction), .executions = count});
+      continue;
+    }
+    places[found->second] = result.instructions.size();
+    InstructionTiming& row = result.instructions.emplace_back(recording.instructions[found->second]);
+    const Tally& tally = sample.tallies[found->second];
+    row.executions = count;
+    row.timed = tally.executions;
+    for (double* mean : {&row.active_lanes, &row.bytes, &row.lines, &row.ideal_lines, &row.bank_conflicts})
+      *mean *= row.timed == 0 ? 0 : real(count);
+    const double scale = real(count) / real(std::max<u64>(row.timed, 1));
+    for (u32 cause = 0; cause < kCauses; ++cause) row.stalls[cause] = scale * real(tally.stalls[cause]);
+    row.waited_for = scale * real(tally.waited_for);
+    row.busy = scale * real(tally.busy);
+    row.line_misses = scale * real(tally.misses);
+    row.latency = scale * real(tally.latency);
+  }
+  for (Issue& issue : result.issues) issue.instruction = places[issue.instruction];
+}
+
+void add_utilisation(Result& result, const Card& card, const Shape& shape, double cycles) {
+  for (const InstructionTiming& row : result.instructions) {
+    const u32 each = row.unit == Unit::vector_memory ? card.cus_per_processor
+                     : row.unit == Unit::lds         ? (shape.cu_mode ? card.cus_per_processor : 1)
+                                                     : kSimds;
+    result.utilisation[static_cast<u32>(row.unit)] += row.busy / (cycles * each * card.processors);
+  }
+  for (double& share : result.utilisation) share = std::min(share, 1.0);
+}
+
+/// `own` scales the sample to the launch, and `shared` the sample with its followers.
+void add_traffic(Result& result, const Simulation& sample, double own, double shared, double cycles) {
+  result.traffic = sample.traffic;
+  for (u32 level = 0; level < kLevels; ++level) {
+    Traffic& t = result.traffic[level];
+    for (double* sum : {&t.reads, &t.writes, &t.atomics, &t.hits, &t.misses, &t.read_bytes, &t.write_bytes,
+                        &t.fill_bytes, &t.utilisation})
+      *sum *= static_cast<Level>(level) < Level::graphics_l1 ? own : shared;
+    t.utilisation = std::min(t.utilisation / cycles, 1.0);
+  }
+}
+
+}  // namespace
+
+struct Timer::State {
+  State(runtime::Device& device, const runtime::Dispatch& dispatch, const Options& chosen)
+      : options(chosen),
+        card(device.gpu(), chosen),
+        shape(shape_of(card, device.memory(), dispatch)),
+        recorder(card, shape, device.memory(), chosen.exact) {}
+
+  Options options;
+  Card card;
+  Shape shape;
+  Recorder recorder;
+};
+
+Timer::Timer(runtime::Device& device, runtime::Dispatch& dispatch, const Options& options)
+    : state_(std::make_unique<State>(device, dispatch, options)) {
+  dispatch.observer = &state_->recorder;
+  dispatch.observes = [recorder = &state_->recorder](u64 workgroup) { return recorder->observes(workgroup); };
+  dispatch.count_executions = true;
+}
+
+Timer::~Timer() = default;
+
+Result Timer::finish(const runtime::DispatchResult& run) {
+  auto& [options, card, shape, recorder] = *state_;
+  Recording recording = recorder.finish();
+  Simulation sample = simulate(card, shape, recorder.plan(), recording, options);
+  const bool sampled = recording.timed.size() != shape.workgroups;
+  const u64 instructions = sampled ? run.wave_instructions : sample.instructions;
+  const double cycles = std::max(wave_phase_cycles(sample, recorder.plan(), shape, instructions), 1.0);
+  const double scale = real(instructions) / real(std::max<u64>(sample.instructions, 1));
+  const double with_followers = real(std::max<u64>(recording.timed.size() + recording.untimed.size(), 1));
+
+  Result result{.overhead_cycles = card.cycles(card.timing.launch_ns),
+                .clock_mhz = card.clock_mhz,
+                .validated = card.gpu.measured,
+                .sampled = sampled,
+                .workgroups = shape.workgroups,
+                .timed_workgroups = recording.timed.size(),
+                .timed_share = sampled ? 1 / scale : 1,
+                .wave_size = shape.lanes,
+                .waves = shape.all_waves,
+                .line_bytes = card.timing.line_bytes,
+                .resident_waves_per_simd = static_cast<u32>(divide_up(shape.resident * shape.waves, kSimds)),
+                .wave_cycles = scale * real(sample.wave_cycles),
+                .timeline = std::move(sample.timeline),
+                .issues = std::move(sample.issues)};
+  result.cycles = std::llround(cycles) + result.overhead_cycles;
+  result.seconds = real(result.cycles) / (card.clock_mhz * 1e6);
+  const double stretch = cycles / real(std::max<u64>(sample.cycles, 1));
+  result.busy_cu_cycles =
+      real(sample.busy_cycles) * stretch * card.cus_per_processor * recorder.plan().processors() / recorder.plan().slice();
+  const double rounds_scale = real(shape.workgroups) / with_followers;
+  result.dispatch_utilisation = std::min(sample.dispatch_cycles * rounds_scale / cycles, 1.0);
+  add_instructions(result, recording, sample, run);
+  add_utilisation(result, card, shape, cycles);
+  add_traffic(result, sample, scale, scale * real(recording.timed.size()) / with_followers, cycles);
+  return result;
+}
+
+Options options_from(const Settings& settings) {
+  constexpr u32 kFastestClock = 100'000;
+  return {.exact = settings.has("--exact"),
+          .clock_mhz = static_cast<u32>(settings.number("--clock-mhz", 1, kFastestClock).value_or(0)),
+          .warm = settings.choice("--cache-state", {"cold", "warm"}).value_or(1) == 1};
+}
+
+}  // namespace lanewise::timing
