@@ -7,6 +7,7 @@
 namespace lanewise::cli {
 
 Command run_command();
+Command profile_command();
 Command inspect_command();
 Command gpus_command();
 Command isa_command();
@@ -15,6 +16,7 @@ std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list = {
         run_command(),
+        profile_command(),
         inspect_command(),
         gpus_command(),
         isa_command(),

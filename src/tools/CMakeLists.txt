@@ -1,1 +1,1 @@
-lanewise_part(tools USES launch)
+lanewise_part(tools USES launch profile)

@@ -2,12 +2,15 @@
 
 #include <map>
 
+#include "profile/tool.h"
+
 namespace lanewise::tools {
 
 std::unique_ptr<launch::Tool> make_tool(std::string_view command, const Settings& settings) {
   using Factory = std::unique_ptr<launch::Tool> (*)(const Settings&);
   const std::map<std::string_view, Factory> factories = {
       {"run", nullptr},
+      {"profile", profile::make_tool},
   };
   const auto found = factories.find(command);
   return found != factories.end() && found->second ? found->second(settings) : nullptr;

@@ -1,0 +1,1 @@
+lanewise_part(profile USES launch timing)
