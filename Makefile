@@ -22,9 +22,17 @@ test: configure
 	$(BUILD)/bin/lanewise_tests --gtest_brief=1
 	LANEWISE=$(abspath $(LANEWISE)) $(PYTHON) -m pytest -q -n auto
 
+# Large or slow, so not part of `test`.
+THIRD_PARTY := LANEWISE=$(abspath $(LANEWISE)) $(PYTHON) -m pytest -q tests/driver/third_party/checks.py
+.PHONY: test-libraries test-rocprim test-triton
+test-libraries test-rocprim test-triton: test-%: all
+	@tools/install-packages demo test $(filter-out triton,$*)
+	$(THIRD_PARTY) -k $*
+
 bench: all
 	@tools/install-packages demo bench
 	$(PYTHON) bench/run.py $(LANEWISE)
+	$(PYTHON) bench/programs.py $(LANEWISE)
 
 lint: configure
 	@tools/install-packages demo test lint

@@ -20,3 +20,4 @@ target_link_options(lanewise-preload PRIVATE -nostdlib++ -fno-sanitize=all)
 # The program finds them beside its own folder.
 set_target_properties(lanewise-driver lanewise-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lanewise)
 install(TARGETS lanewise-driver lanewise-preload DESTINATION lib/lanewise)
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/tools/make-hip-sdk DESTINATION share/lanewise)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -25,8 +24,7 @@ std::shared_ptr<void> map_view(u64 size, int flags, int file, u64 offset) {
   if (view == MAP_FAILED) return nullptr;
   madvise(view, size, MADV_HUGEPAGE);
   madvise(view, size, MADV_DONTFORK);
-  // Not munmap(), which the preloaded library reports to us: the last owner may hold a Memory's lock.
-  return {view, [size](void* start) { syscall(SYS_munmap, start, size); }};
+  return {view, [size](void* start) { munmap(start, size); }};
 }
 
 }  // namespace

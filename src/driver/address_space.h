@@ -82,7 +82,7 @@ class AddressSpace {
   int file_;
   u64 device_bytes_;
   std::vector<std::shared_ptr<machine::Memory>> memories_;
-  mutable std::recursive_mutex mutex_;  // freeing memory under it may come back as host_unmapping
+  mutable std::recursive_mutex mutex_;
   std::vector<u64> used_;
   std::map<u64, Block> blocks_;
   std::map<u64, HostRange> host_ranges_;

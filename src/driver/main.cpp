@@ -6,11 +6,11 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 
 #include "driver/entry.h"
 #include "driver/fat_binaries.h"
 #include "driver/hsa_hooks.h"
+#include "driver/signals_blocked.h"
 #include "driver/process.h"
 #include "driver/topology.h"
 
@@ -46,6 +46,7 @@ int open_device() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (!Process::current) {
+    const SignalsBlocked blocked;
     Process::current = new Process(session());
     pthread_atfork(nullptr, nullptr, [] { Process::current = nullptr; });
   }

@@ -3,9 +3,9 @@
 #include <pthread.h>
 
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 
+#include "driver/signals_blocked.h"
 #include "driver/process.h"
 #include "driver/topology.h"
 
@@ -18,21 +18,6 @@ struct Unreachable {
 };
 
 constexpr std::chrono::seconds kTimeToReact{5};
-
-/// Threads inherit it. A card runs none of the program's signal handlers.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    for (const int synchronous : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP}) sigdelset(&all, synchronous);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_;
-};
 
 }  // namespace
 

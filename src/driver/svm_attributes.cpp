@@ -66,7 +66,6 @@ void SvmAttributes::forget(u64 address, u64 size) {
   if (first == end) return;
   first->second = {};
   from_.erase(std::next(first), end);
-  // Every munmap comes here, so leave no needless boundary.
   if (end->second == first->second) from_.erase(end);
   if (first != from_.begin() && std::prev(first)->second == first->second) from_.erase(first);
 }

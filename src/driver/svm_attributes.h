@@ -33,7 +33,7 @@ class SvmAttributes {
 
   Map::iterator split_at(u64 address);
 
-  std::recursive_mutex mutex_;  // freeing memory under it may come back as `forget`
+  std::mutex mutex_;
   Map from_{{0, {}}};           // each holds up to the next
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 
 namespace lanewise::driver {
 namespace {
@@ -11,20 +10,32 @@ using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 using std::chrono::steady_clock;
 
-// Waking a thread costs more than a whole small launch, so a queue stays up this long for the next one.
-constexpr nanoseconds kSpin = 100us;
-constexpr nanoseconds kShortestSleep = 100us, kLongestSleep = 1s;
+constexpr nanoseconds kSpin = 50us, kShortestSleep = 200us, kLongestSleep = 1s;
+constexpr u32 kMostSkippedSpins = 64;
+
+/// Waking a thread costs more than a whole small launch, so a queue stays up a little for the next one. That only gets
+/// in the way if the program needs this very core, so after a spin in vain it tries ever more rarely.
+bool spin_until(const std::function<bool()>& ready) {
+  thread_local u32 to_skip = 0, penalty = 0;
+  if (to_skip > 0) {
+    to_skip--;
+    return false;
+  }
+  for (const auto end = steady_clock::now() + kSpin; steady_clock::now() < end;) {
+    if (!ready()) continue;
+    penalty = 0;
+    return true;
+  }
+  to_skip = penalty;
+  penalty = std::min(2 * penalty + 1, kMostSkippedSpins);
+  return false;
+}
 
 }  // namespace
 
 void Waiting::until(const std::function<bool()>& ready) {
-  if (ready()) return;
+  if (ready() || spin_until(ready)) return;
   const auto start = steady_clock::now();
-  while (steady_clock::now() - start < kSpin) {
-    std::this_thread::yield();
-    if (ready()) return;
-  }
-
   Sleeper sleeper{ready};
   std::unique_lock lock(mutex_);
   sleepers_.push_back(&sleeper);

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from support.command import PROGRAM, ROOT
+
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lanewise"
-LANEWISE = os.environ.get("LANEWISE", str(ROOT / "build/bin/lanewise"))
 
 
 @contextlib.contextmanager
@@ -107,7 +107,7 @@ def run(*arguments, env=None, timeout=120, **options):
     """`lanewise run ARGUMENTS`, with its JSON as `report`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.json"
-        result = subprocess.run([LANEWISE, "run", "--json", path, *map(str, arguments)], capture_output=True, text=True,
+        result = subprocess.run([PROGRAM, "run", "--json", path, *map(str, arguments)], capture_output=True, text=True,
                                 env={**os.environ, **(env or {})}, timeout=timeout, cwd=folder, **options)
         result.report = json.loads(path.read_text()) if path.exists() else None
     return result

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from driver.stacks import CONDA, DEBIAN, PROGRAMS, ROOT, build, module, on, ready, run
+from driver.stacks import CONDA, DEBIAN, PROGRAMS, build, module, on, ready, run
+from support.command import ROOT
 
 FEATURES = """copies pitched_copies fills pinned_memory registered_memory managed_memory
 memory_limit symbols streams elapsed_time graphs dynamic_lds scratch device_printf device_malloc module_load
-run_time_compilation cooperative_launch host_threads peers stream_ordered_memory""".split()
+run_time_compilation cooperative_launch host_threads unsupported_calls_fail peers stream_ordered_memory""".split()
 EXAMPLE = ROOT / "examples/matrix_cores.hip"
 ABORTED = 128 + signal.SIGABRT
 
@@ -58,6 +59,7 @@ def line_of(path, text):
     (CONDA, "gfx1201", "use_after_free", "use-after-free", "400 bytes"),
     (CONDA, "gfx90a", "pageable_pointer", "out-of-bounds", ""),
     (CONDA, "gfx942", "overrun_managed", "out-of-bounds", "'managed' (400 bytes"),
+    (CONDA, "gfx90a", "use_managed_after_free", "use-after-free", "'managed' (400 bytes"),
     (CONDA, "gfx1030", "peer_without_access", "out-of-bounds", ""),
 ], ids=lambda value: getattr(value, "name", value))
 def test_memory_fault_names_its_place_and_fails_the_program(stack, gpu, feature, kind, words):

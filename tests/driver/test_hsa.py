@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from driver.stacks import CONDA, DEBIAN, LANEWISE, module, on, ready, run
+from driver.stacks import CONDA, DEBIAN, module, on, ready, run
+from support.command import PROGRAM
 
 BOTH = on((DEBIAN, "gfx906"), (CONDA, "gfx1201"))
 
@@ -116,7 +117,7 @@ def test_what_cannot_start(arguments, words):
 
 
 def test_a_signal_reaches_the_program_and_nothing_is_left_behind(tmp_path):
-    with subprocess.Popen([LANEWISE, "run", "--", "sh", "-c", "echo ready; exec sleep 100"], stdout=subprocess.PIPE,
+    with subprocess.Popen([PROGRAM, "run", "--", "sh", "-c", "echo ready; exec sleep 100"], stdout=subprocess.PIPE,
                           env={**os.environ, "TMPDIR": str(tmp_path)}) as process:
         process.stdout.readline()
         process.terminate()

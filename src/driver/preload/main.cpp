@@ -36,6 +36,8 @@ namespace {
 
 using lanewise::driver::Entry;
 
+constexpr char kHipLibrary[] = "libamdhip64";
+
 std::atomic<const Entry*> loaded;
 
 [[noreturn]] void fail(const char* what, const char* why) {
@@ -49,7 +51,7 @@ void* find_next(const char* name) {
   const char* path = nullptr;
   dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void* found) {
-        if (strstr(library->dlpi_name, "libamdhip64")) *static_cast<const char**>(found) = library->dlpi_name;
+        if (strstr(library->dlpi_name, kHipLibrary)) *static_cast<const char**>(found) = library->dlpi_name;
         return 0;
       },
       static_cast<void*>(&path));
@@ -135,10 +137,13 @@ EXPORT int ioctl(int file, unsigned long request, ...) noexcept {
   return error > 0 ? -1 : 0;
 }
 
-// This is how HIP frees managed memory.
+// This is how HIP frees managed memory. Other callers are left alone: one may be an allocator that holds its locks.
 EXPORT int munmap(void* address, size_t size) noexcept {
-  if (!loaded) return syscall(SYS_munmap, address, size);  // an allocator may be calling, so no dlsym yet
-  driver().unmapping(address, size);
+  if (!loaded) return syscall(SYS_munmap, address, size);  // it may be too early for dlsym
+  dl_find_object caller;
+  if (_dl_find_object(__builtin_return_address(0), &caller) == 0 && strstr(caller.dlfo_link_map->l_name, kHipLibrary)) {
+    driver().unmapping(address, size);
+  }
   return NEXT(munmap)(address, size);
 }
 

@@ -37,6 +37,13 @@ inline void peer_without_access() {
   add_and_wait(values.data, 100);
 }
 
+inline void use_managed_after_free() {
+  int* values = nullptr;
+  HIP(hipMallocManaged(&values, 100 * sizeof(int)));
+  HIP(hipFree(values));
+  add_and_wait(values, 100);
+}
+
 __global__ void insist(int limit) { assert(threadIdx.x < limit); }
 
 inline void failed_assertion() {
