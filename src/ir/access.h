@@ -45,6 +45,7 @@ struct Access {
   u8 bytes = 4;           // a lane: 1, 2, 4, 8, 12 or 16; a scalar load also 32 or 64. Bytes and halves zero-extend
   bool scalar = false;    // by the scalar unit: once a wave, whatever EXEC is
   bool coherent = false;  // its cache bits ask for other waves' writes, so a loop round it may be polling
+  bool rare = false;      // its mask is nearly always empty, so it is not worth code of its own
   /// Accesses with the same group above zero probably touch the same allocation (they share a buffer descriptor).
   u8 group = 0;
   i32 offset = 0;  // added to the address

@@ -52,7 +52,10 @@ class Guesser {
       case Op::low:
       case Op::pack:
       case Op::word: return arg(0);
-      case Op::select: return either(arg(1), arg(2));
+      case Op::select:
+        // A choice for the whole wave between a regular form and a general one mostly takes the first.
+        if (!program_[node.args[0]].varying && arg(2) == kIrregular) return arg(1);
+        return either(arg(1), arg(2));
       case Op::load: return arg(0) == 0 && program_.access(node).space != ir::Space::scratch ? 0 : kIrregular;
       default: break;
     }

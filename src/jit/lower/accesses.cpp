@@ -83,7 +83,7 @@ void BlockEmitter::vector_access(Id id) {
   const Plan::Group& group = plan_.groups[plan_.steps[id].group];
 
   // Everything that later nodes may share is worked out before the ways part.
-  const Checked checked = check(plan_.steps[id].group);
+  const Checked checked = access.rare ? Checked{ir_.getFalse(), scope_.frame} : check(plan_.steps[id].group);
   const Slice index{slice_word(group.address.varying.low), slice_word(group.address.varying.high)};
   Value* bits = slice_bits(node.args[1]);
   QuickMove move(scope_, access, group, checked, slice(node.args[1]).low, bits);

@@ -55,8 +55,8 @@ Value Direct::atomic(const AtomicOperation& operation, Value data, Value other) 
   return transfer_.builder.atomic(atomic, address, mask, data, other);
 }
 
-std::unique_ptr<Addressing> addressing(const Transfer& transfer) {
-  if (transfer.t.instruction.encoding == Encoding::mubuf) return std::make_unique<Buffer>(transfer);
+std::unique_ptr<Addressing> addressing(const Transfer& transfer, u32 bytes) {
+  if (transfer.t.instruction.encoding == Encoding::mubuf) return std::make_unique<Buffer>(transfer, bytes);
   return std::make_unique<Direct>(transfer);
 }
 

@@ -39,8 +39,8 @@ class Direct final : public Addressing {
 /// dropped.
 class Buffer final : public Addressing {
  public:
-  /// `formatted` is for instructions that convert their data.
-  explicit Buffer(const Transfer& transfer, bool formatted = false);
+  /// For an access of at most `bytes`. `formatted` is for instructions that convert their data.
+  Buffer(const Transfer& transfer, u32 bytes, bool formatted = false);
 
   // These two check each word's range by itself.
   Words load(u32 bytes) const override;
@@ -52,17 +52,20 @@ class Buffer final : public Addressing {
   /// The active lanes whose first `bytes` (a scalar b32) are all in range.
   Value in_range(Value bytes) const;
   /// Up to four bytes at the start of a word, in the lanes of `mask`. The others read zero.
-  Value load_word(u32 index, u32 bytes, Value mask) const;
-  void store_word(u32 index, u32 bytes, Value mask, Value word) const;
+  Value load_word(u32 index, u32 bytes, Value mask, bool rare = false) const;
+  void store_word(u32 index, u32 bytes, Value mask, Value word, bool rare = false) const;
 
  private:
   struct Shape;
 
   Shape shape(bool formatted) const;
+  Value likely_form(const Shape& shape, u32 bytes, Value offset, Value general) const;
   void set_limits(const Shape& shape, Value index, Value scalar_offset);
-  ir::Access access(u32 bytes) const;
+  ir::Access access(u32 bytes, bool rare = false) const;
   Value address(u32 word) const;
   Value whole_in_range(u32 bytes) const;
+  Value straddles(u32 bytes) const;
+  bool may_be_private(u32 bytes) const;
 
   const Transfer& transfer_;
   Value base_, displacement_;  // b64: the scalar and the varying part of the address
@@ -73,7 +76,7 @@ class Buffer final : public Addressing {
 };
 
 /// Direct or Buffer, by the instruction's encoding.
-std::unique_ptr<Addressing> addressing(const Transfer& transfer);
+std::unique_ptr<Addressing> addressing(const Transfer& transfer, u32 bytes);
 
 /// The LDS address of a lane's share of a transfer between memory and LDS, less the instruction's offset.
 Value lds_transfer_address(const Transfer& transfer, u32 bytes);

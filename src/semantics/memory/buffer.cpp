@@ -1,5 +1,7 @@
 // Buffer descriptors: addresses, swizzling and range checks. What depends only on the descriptor is scalar, and so
 // nearly free; each lane is left with one formula for every kind of buffer.
+#include <bit>
+
 #include "semantics/memory/addressing.h"
 
 namespace lanewise::semantics::memory {
@@ -44,7 +46,7 @@ Buffer::Shape Buffer::shape(bool formatted) const {
   return s;
 }
 
-Buffer::Buffer(const Transfer& transfer, bool formatted) : transfer_(transfer) {
+Buffer::Buffer(const Transfer& transfer, u32 bytes, bool formatted) : transfer_(transfer) {
   ir::Builder& builder = transfer.builder;
   const isa::MemoryFields& fields = transfer.fields;
   const Shape s = shape(formatted);
@@ -67,9 +69,20 @@ Buffer::Buffer(const Transfer& transfer, bool formatted) : transfer_(transfer) {
                               ((index & within_group) << s.element_shift);
   const Value group = index >> s.index_shift, group_bytes = s.stride << s.index_shift;
   displacement_ = fields.has_index ? zero_extend(group) * zero_extend(group_bytes) + zero_extend(within_record)
-                                   : zero_extend(group * group_bytes + within_record);
+                                   : zero_extend(likely_form(s, bytes, offset, group * group_bytes + within_record));
   word_step_ = select(eq(s.element_shift, 2), 4 << s.index_shift, 4);
   set_limits(s, index, scalar_offset);
+}
+
+/// The same value as `general`, but it shows the JIT how the lanes' addresses probably lie.
+Value Buffer::likely_form(const Shape& s, u32 bytes, Value offset, Value general) const {
+  ir::Builder& builder = transfer_.builder;
+  if (!may_be_private(bytes)) return select(eq(s.index_shift | to_b32(s.adds_lane), 0), offset, general);
+  if (transfer_.fields.has_offset) return general;
+
+  const u32 wave_shift = std::countr_zero(builder.lane_count());
+  const Value is_private = s.adds_lane & eq(s.index_shift, wave_shift) & eq(s.element_shift, 2);
+  return select(is_private, (builder.lane_id() << 2) + (((offset & ~3u) << wave_shift) + (offset & 3)), general);
 }
 
 void Buffer::set_limits(const Shape& s, Value index, Value scalar_offset) {
@@ -113,42 +126,69 @@ Value Buffer::whole_in_range(u32 bytes) const {
   return bytes > 4 ? inside & eq(word_step_, 4) : inside;
 }
 
-ir::Access Buffer::access(u32 bytes) const {
+/// The lanes whose bytes run on into the next word of a swizzled buffer; no value if there can be none. The manuals ask
+/// for alignment there, but LLVM relies on such accesses working in private memory.
+Value Buffer::straddles(u32 bytes) const {
+  if (!may_be_private(bytes) || transfer_.fields.has_index) return {};
+  const Value split = ne(word_step_, 4) & ((offset_ & 3) > 4 - bytes);
+  return bytes == 1 || split.known() == 0 ? Value{} : split;
+}
+
+/// On the older targets, compilers reach private memory through a buffer, a word at a time.
+bool Buffer::may_be_private(u32 bytes) const { return bytes <= 4 && !transfer_.t.target.has_architected_scratch(); }
+
+ir::Access Buffer::access(u32 bytes, bool rare) const {
   ir::Access access = cached_access(transfer_.fields, ir::Space::global);
   access.bytes = bytes;
+  access.rare = rare;
   access.group = transfer_.fields.base.value + 1;
   return access;
 }
 
 Value Buffer::address(u32 word) const { return base_ + zero_extend(word_step_ * word) + displacement_; }
 
-Value Buffer::load_word(u32 index, u32 bytes, Value mask) const {
-  return select(mask, transfer_.builder.load(access(bytes), address(index), mask)[0], 0);
+Value Buffer::load_word(u32 index, u32 bytes, Value mask, bool rare) const {
+  return select(mask, transfer_.builder.load(access(bytes, rare), address(index), mask)[0], 0);
 }
 
-void Buffer::store_word(u32 index, u32 bytes, Value mask, Value word) const {
-  transfer_.builder.store(access(bytes), address(index), mask, {&word, 1});
+void Buffer::store_word(u32 index, u32 bytes, Value mask, Value word, bool rare) const {
+  transfer_.builder.store(access(bytes, rare), address(index), mask, {&word, 1});
 }
 
 // Most lanes move all their words at once. The rest, which are swizzled or cross the buffer's end, go word by word.
 
 Words Buffer::load(u32 bytes) const {
   const Value whole = whole_in_range(bytes);
+  if (const Value split = straddles(bytes)) {
+    const Value start = offset_ & 3, mask = whole & split;
+    const auto word = [&](u32 i) {
+      return transfer_.builder.load(access(4, true), address(i) - zero_extend(start), mask)[0];
+    };
+    const Value first = word(0), joined = low(field(pack(first, word(1)) >> (start << 3), 0, 8 * bytes));
+    return {select(mask, joined, load_word(0, bytes, whole & ~split))};
+  }
   if (bytes <= 4) return {load_word(0, bytes, whole)};
 
   Words words = transfer_.builder.load(access(bytes), address(0), whole);
   for (u32 i = 0; i < words.size(); ++i) {
-    words[i] = select(whole, words[i], load_word(i, 4, in_range(transfer_.builder.b32(4 * i + 4)) & ~whole));
+    words[i] = select(whole, words[i], load_word(i, 4, in_range(transfer_.builder.b32(4 * i + 4)) & ~whole, true));
   }
   return words;
 }
 
 void Buffer::store(u32 bytes, const Words& words) const {
   const Value whole = whole_in_range(bytes);
+  if (const Value split = straddles(bytes)) {
+    for (u32 i = 0; i < bytes; ++i) {
+      const Value gap = select((offset_ & 3) + i < 4, i, word_step_ - 4 + i), byte = words[0] >> (8 * i);
+      transfer_.builder.store(access(1, true), address(0) + zero_extend(gap), whole & split, {&byte, 1});
+    }
+    return store_word(0, bytes, whole & ~split, words[0]);
+  }
   transfer_.builder.store(access(bytes), address(0), whole, words);
   if (bytes <= 4) return;
   for (u32 i = 0; i < words.size(); ++i)
-    store_word(i, 4, in_range(transfer_.builder.b32(4 * i + 4)) & ~whole, words[i]);
+    store_word(i, 4, in_range(transfer_.builder.b32(4 * i + 4)) & ~whole, words[i], true);
 }
 
 Value Buffer::atomic(const AtomicOperation& operation, Value data, Value other) const {

@@ -66,7 +66,11 @@ u64 stored_word(u64 low, u64 high, u64 control, u32 constant) {
 class Formatted {
  public:
   Formatted(const Transfer& transfer, u8 components, Half half)
-      : transfer_(transfer), buffer_(transfer, true), components_(components), half_(half), control_(control()) {
+      : transfer_(transfer),
+        buffer_(transfer, sizeof(Element), true),
+        components_(components),
+        half_(half),
+        control_(control()) {
     bytes_ = transfer.builder.call(ir::Type::b32, element_bytes, {control_}, transfer.t.target.major());
     inside_ = buffer_.in_range(bytes_);
   }

@@ -18,7 +18,7 @@ void load(Translation& t, const Width& width) {
   // Compilers order a store before such a load with a wait alone, which costs the host nothing.
   if (transfer.fields.cache.scope >= isa::Scope::device) t.builder.fence();
 
-  Words words = addressing(transfer)->load(width.bytes);
+  Words words = addressing(transfer, width.bytes)->load(width.bytes);
   if (!transfer.fields.to_lds) return transfer.write_loaded(words, width);
   words[0] = extended(words[0], width);
   write_to_lds(transfer, words);
@@ -26,7 +26,7 @@ void load(Translation& t, const Width& width) {
 
 void store(Translation& t, const Width& width) {
   const Transfer transfer(t);
-  addressing(transfer)->store(width.bytes, transfer.read_data(transfer.fields.data, width));
+  addressing(transfer, width.bytes)->store(width.bytes, transfer.read_data(transfer.fields.data, width));
 }
 
 void atomic(Translation& t, const AtomicOperation& operation) {
@@ -37,7 +37,7 @@ void atomic(Translation& t, const AtomicOperation& operation) {
 
   const Value data = transfer.read_sized(fields.data, operation.bytes);
   const Value other = operation.operands == 2 ? transfer.read_sized(fields.data, operation.bytes, words) : Value{};
-  const Value old = addressing(transfer)->atomic(operation, data, other);
+  const Value old = addressing(transfer, operation.bytes)->atomic(operation, data, other);
   if (fields.cache.returns) transfer.write(old);
 }
 
@@ -64,7 +64,7 @@ void store_from_lds(Translation& t) {
   const Transfer transfer(t);
   const Words words = t.builder.load({.space = ir::Space::lds, .offset = transfer.fields.offset},
                                      lds_transfer_address(transfer, 4), transfer.active());
-  Buffer(transfer).store(4, words);
+  Buffer(transfer, 4).store(4, words);
 }
 
 void move_block(Translation& t, bool is_load) {
