@@ -11,6 +11,7 @@ Command profile_command();
 Command inspect_command();
 Command gpus_command();
 Command isa_command();
+Command matrix_command();
 
 std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
@@ -20,6 +21,7 @@ std::span<const Command> commands() {
         inspect_command(),
         gpus_command(),
         isa_command(),
+        matrix_command(),
     };
     const OptionGroup common{
         "Output",

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <bit>
 #include <cfloat>
-#include <numeric>
 
 #include "isa/matrix_fields.h"
 #include "semantics/families.h"
@@ -22,8 +21,8 @@ using Kind = isa::Operand::Kind;
 Shape with_formats(Shape shape, const isa::MatrixFields& fields) {
   if (shape.a != Element::f8f6f4) return shape;
   if (fields.cbsz > 4 || fields.blgp > 4) illegal("cbsz and blgp must each name a format, from 0 to 4");
-  shape.a = static_cast<Element>(static_cast<u32>(Element::fp8) + fields.cbsz);
-  shape.b = static_cast<Element>(static_cast<u32>(Element::fp8) + fields.blgp);
+  shape.a = chosen_format(fields.cbsz);
+  shape.b = chosen_format(fields.blgp);
   return shape;
 }
 
@@ -118,12 +117,10 @@ class Planner {
 
   u64 constant_c() const {
     if (!fields_.c.is_constant()) illegal("C must be in vector registers, or a constant");
-    if (fields_.c.kind != Kind::real)
-      return *(shape_.d == Element::f64 ? t_.read64(fields_.c) : t_.read32(fields_.c)).known();
-    const u32 single = *t_.read32(fields_.c).known();
     if (shape_.d == Element::f64) return *t_.read64(fields_.c).known();
-    return bits(shape_.d) == 32 ? single
-                                : (shape_.d == Element::f16 ? kF16 : kBf16).encode(std::bit_cast<float>(single));
+    const u32 single = *t_.read32(fields_.c).known();
+    if (fields_.c.kind != Kind::real || bits(shape_.d) == 32) return single;
+    return (shape_.d == Element::f16 ? kF16 : kBf16).encode(std::bit_cast<float>(single));
   }
 
   void set_accumulators() {
