@@ -3,7 +3,7 @@ PYTHON := /usr/bin/python3
 LANEWISE := $(BUILD)/bin/lanewise
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all configure demo test bench lint format clean
+.PHONY: all configure demo test random-programs built-ins piglit bench lint format clean
 
 all: configure
 	cmake --build $(BUILD) --target lanewise
@@ -29,10 +29,26 @@ test-libraries test-rocprim test-triton: test-%: all
 	@tools/install-packages demo test $(filter-out triton,$*)
 	$(THIRD_PARTY) -k $*
 
+# The long runs of the evidence. ARGS go to the script: see its --help.
+ORACLE := PYTHONPATH=tests LANEWISE=$(LANEWISE) $(PYTHON) -m oracle
+
+random-programs: all
+	@tools/install-packages demo
+	$(ORACLE).programs $(ARGS)
+
+built-ins: all
+	@tools/install-packages demo test
+	$(ORACLE).library $(ARGS)
+
+piglit: all
+	@tools/install-packages demo piglit
+	$(ORACLE).piglit $(ARGS)
+
 bench: all
 	@tools/install-packages demo bench
 	$(PYTHON) bench/run.py $(LANEWISE)
 	$(PYTHON) bench/programs.py $(LANEWISE)
+	$(PYTHON) bench/matrix.py $(LANEWISE)
 
 lint: configure
 	@tools/install-packages demo test lint
