@@ -51,7 +51,7 @@ std::string Backend::generate(const Region& region, const Assumptions& assumptio
   module.setDataLayout(machine_->createDataLayout());
   module.setTargetTriple(machine_->getTargetTriple());
   emit_region(module, region, assumptions, host_);
-  if (getenv("LANEWISE_DUMP") && llvm::verifyModule(module, &llvm::errs())) abort();
+  assert(!llvm::verifyModule(module, &llvm::errs()));
 
   // The plan has done what matters, so a little tidying is enough.
   llvm::legacy::PassManager passes;
@@ -62,10 +62,6 @@ std::string Backend::generate(const Region& region, const Assumptions& assumptio
   llvm::raw_svector_ostream stream(object);
   machine_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
   passes.run(module);
-  if (const char* path = getenv("LANEWISE_DUMP")) {
-    std::error_code e;
-    llvm::raw_fd_ostream(path, e) << object;
-  }
   return std::string(object);
 }
 

@@ -13,13 +13,16 @@ Compiler::Compiler(const std::string& host_cpu, bool disk_cache) : disk_cache_(d
 
 Compiler::~Compiler() = default;
 
-std::unique_ptr<Region> Compiler::compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode) {
+std::unique_ptr<Region> Compiler::compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode,
+                                          bool only_cached) {
+  if (only_cached && !disk_cache_) return nullptr;
   std::unique_ptr<Region> region = find_region(code, assumptions, pc, mode);
   const std::lock_guard lock(mutex_);
   if (!host_) host_ = Host::named("");
   const std::string key = disk_cache_ ? DiskCache::key(*region, code.context(), assumptions, *host_) : "";
   std::optional<std::string> object = disk_cache_ ? DiskCache().find(key) : std::nullopt;
   if (!object) {
+    if (only_cached) return nullptr;
     if (!backend_) backend_ = std::make_unique<Backend>(*host_);
     object = backend_->generate(*region, assumptions);
     if (disk_cache_) DiskCache().keep(key, *object);
@@ -33,17 +36,20 @@ Jit::Jit(Compiler& compiler, machine::Code& code, const Assumptions& assumptions
 
 Jit::~Jit() = default;
 
-Jit::Entry Jit::find_or_compile(u64 pc, u32 mode, std::atomic<double>& seconds) {
+const Jit::Entry* Jit::find(u64 pc, u32 mode, bool only_cached, std::atomic<double>& seconds) {
+  const std::lock_guard lock(mutex_);
   if (!compiled_.contains({pc, mode})) {
     const auto start = std::chrono::steady_clock::now();
-    const Region& region = *regions_.emplace_back(compiler_.compile(code_, assumptions_, pc, mode));
-    for (u32 number = 0; number < region.entries.size(); ++number) {
-      const Block& block = region.blocks[region.entries[number]];
-      compiled_.try_emplace({block.pc, block.mode}, Entry{region.function, &region, number});
-    }
+    std::unique_ptr<Region> region = compiler_.compile(code_, assumptions_, pc, mode, only_cached);
     seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (!region) return nullptr;
+    for (u32 number = 0; number < region->entries.size(); ++number) {
+      const Block& block = region->blocks[region->entries[number]];
+      compiled_.try_emplace({block.pc, block.mode}, Entry{region->function, region.get(), number});
+    }
+    regions_.push_back(std::move(region));
   }
-  return compiled_.at({pc, mode});
+  return &compiled_.at({pc, mode});
 }
 
 }  // namespace lanewise::jit

@@ -31,7 +31,9 @@ class Compiler {
   Compiler(const std::string& host_cpu, bool disk_cache);
   ~Compiler();
 
-  std::unique_ptr<Region> compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode);
+  /// With `only_cached`, null unless the disk cache has it.
+  std::unique_ptr<Region> compile(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode,
+                                  bool only_cached);
 
  private:
   std::optional<Host> host_;
@@ -73,16 +75,19 @@ class Jit {
 
   /// Code that can be entered at `pc`. If it has to be compiled first, the time is added to `seconds`.
   const Entry& entry(u64 pc, u32 mode, std::atomic<double>& seconds) {
-    return entries_.get(pc, mode, [&] { return find_or_compile(pc, mode, seconds); });
+    return entries_.get(pc, mode, [&] { return *find(pc, mode, false, seconds); });
   }
+  /// Whether such code can be had without compiling.
+  bool is_at_hand(u64 pc, u32 mode, std::atomic<double>& seconds) { return find(pc, mode, true, seconds) != nullptr; }
 
  private:
-  Entry find_or_compile(u64 pc, u32 mode, std::atomic<double>& seconds);
+  const Entry* find(u64 pc, u32 mode, bool only_cached, std::atomic<double>& seconds);
 
   Compiler& compiler_;
   machine::Code& code_;
   Assumptions assumptions_;
   machine::CodeCache<Entry> entries_;
+  std::mutex mutex_;
   std::map<std::pair<u64, u32>, Entry> compiled_;
   std::vector<std::unique_ptr<Region>> regions_;
 };

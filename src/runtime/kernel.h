@@ -22,6 +22,7 @@ struct Kernel {
 
   // For Engine::automatic.
   std::atomic<Tier> tier = Tier::interpreted;
+  std::atomic<bool> looked_on_disk = false;
   std::atomic<u64> interpreted = 0;  // instructions, in all launches
 };
 

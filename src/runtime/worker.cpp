@@ -24,7 +24,8 @@ constexpr u64 kShuffledWorkgroups = 8;
 constexpr u64 kPollingPatience = 2, kPatience = 2048;
 
 /// The costs behind Engine::automatic, in interpreted wave instructions.
-constexpr u64 kCompilerStartCost = 300'000, kCompileCostAnInstruction = 6'000;
+constexpr u64 kCompilerStartCost = 700'000, kCompileCostAnInstruction = 18'000;
+constexpr u64 kCacheSpeedUp = 12;
 
 }  // namespace
 
@@ -254,9 +255,14 @@ void Worker::attend() {
 void Worker::consider_compiling() {
   const u64 foreseen = std::min<u64>(grid_.unclaimed(), 1 << 24) * (core_.executed / admitted_) / grid_.threads();
   const u64 cost = kCompilerStartCost + kCompileCostAnInstruction * kernel_.code.size();
-  auto tier = Kernel::Tier::interpreted;
-  if (kernel_.interpreted + foreseen > cost && kernel_.tier.compare_exchange_strong(tier, Kernel::Tier::compiling)) {
-    kernel_.jit.entry(grid_.abi.entry(), grid_.abi.context().mode, grid_.compile_seconds);
+  const u64 gain = kernel_.interpreted + foreseen, entry = grid_.abi.entry();
+  const u32 mode = grid_.abi.context().mode;
+  if (auto tier = Kernel::Tier::interpreted;
+      gain > cost && kernel_.tier.compare_exchange_strong(tier, Kernel::Tier::compiling)) {
+    kernel_.jit.entry(entry, mode, grid_.compile_seconds);
+    kernel_.tier = Kernel::Tier::compiled;
+  } else if (gain <= cost && gain > cost / kCacheSpeedUp && !kernel_.looked_on_disk.exchange(true) &&
+             kernel_.jit.is_at_hand(entry, mode, grid_.compile_seconds)) {
     kernel_.tier = Kernel::Tier::compiled;
   }
   compiled_ = kernel_.tier == Kernel::Tier::compiled;

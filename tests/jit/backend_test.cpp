@@ -1,0 +1,103 @@
+#include "jit/backend.h"
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "jit/disk_cache.h"
+#include "launch/module.h"
+#include "toolchain/assemble.h"
+
+namespace lanewise::jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The region of a snippet that has one of most kinds of node.
+class Sample : public testing::Test {
+ protected:
+  std::unique_ptr<Region> region(const std::string& last_line = "") {
+    const std::string text = R"(
+        global_load_b32 v1, v0, s[0:1]
+        global_load_b128 v[2:5], v1, s[0:1]
+        v_fma_f32 v1, v1, v2, 1.0
+        v_add_f64 v[2:3], v[2:3], v[4:5]
+        v_add_f16 v4, v4, v5
+        v_cvt_u32_f32 v5, v1
+        v_cmpx_lt_f32 v1, v2
+        v_mov_b32_dpp v6, v1 row_shr:1
+        ds_add_rtn_u32 v1, v5, v6
+        scratch_store_b32 v1, v4, off
+        global_store_b64 v0, v[2:3], s[0:1]
+        )" + last_line;
+    module_ = launch::load_module(
+        memory_, object::CodeObject::parse(Bytes::holding(toolchain::assemble_snippet(
+                                               {"a.s", text}, {.target = target_, .wave_size = 32}, 1024)),
+                                           "a.s"));
+    assumptions_ = {.entry = module_->base + module_->code->kernels()[0].entry, .id_run = 32};
+    return find_region(code_, assumptions_, assumptions_.entry, code_.context().mode);
+  }
+
+  const target::Target* target_ = target::find_target("gfx1100");
+  machine::Memory memory_{1 << 20};
+  machine::SharedDecoder decoder_{*target_, 32};
+  machine::Code code_{memory_, decoder_, {target_, 32, 0xf0, 16, 16}};
+  std::optional<launch::Module> module_;
+  Assumptions assumptions_;
+};
+
+#ifdef __x86_64__
+TEST_F(Sample, CompilesForAvx512WhateverTheHost) {
+  Host host = Host::named("x86-64");
+  host = {host.triple, "skylake-avx512", "+avx512f,+avx512vl,+avx512bw,+avx512dq", 16, 32, true, true};
+  const std::string object = Backend(host).generate(*region(), assumptions_);
+  EXPECT_NE(object.find("\x62\xf1"), std::string::npos) << "no EVEX prefix";
+}
+
+TEST(Host, RefusesACpuThatDoesNotExist) { EXPECT_THROW(Host::named("z80"), InputError); }
+#endif
+
+TEST_F(Sample, KeyFollowsTheCodeButNotItsAddress) {
+  const Host host = Host::named("");
+  const auto key = [&](const std::string& last_line) {
+    const auto found = region(last_line);
+    return DiskCache::key(*found, code_.context(), assumptions_, host);
+  };
+  EXPECT_EQ(key("s_mov_b32 s0, 1"), key("s_mov_b32 s0, 1"));
+  EXPECT_NE(key("s_mov_b32 s0, 1"), key("s_mov_b32 s0, 2"));
+}
+
+TEST(DiskCache, MissesWhatIsDamagedOrWritableByOthers) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 1 << 20);
+  const fs::path file = fs::path(folder.path()) / "a/abc";
+  cache.keep("abc", "object");
+  EXPECT_EQ(cache.find("abc"), "object");
+  EXPECT_FALSE(cache.find("abd"));
+
+  fs::permissions(file, fs::perms::others_write, fs::perm_options::add);
+  EXPECT_FALSE(cache.find("abc"));
+  cache.keep("abc", "object");
+  std::ofstream(file, std::ios::app) << "x";
+  EXPECT_FALSE(cache.find("abc"));
+  fs::resize_file(file, 3);
+  EXPECT_FALSE(cache.find("abc"));
+}
+
+TEST(DiskCache, StaysWithinItsSize) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 16 * 3 * 4096);  // three files for each first digit
+  for (int i = 0; i < 10; ++i) cache.keep("a" + std::to_string(i), "object");
+  EXPECT_EQ(std::distance(fs::directory_iterator(fs::path(folder.path()) / "a"), {}), 3);
+}
+
+TEST(DiskCache, CarriesOnWithoutAFolder) {
+  const DiskCache cache("/dev/null/cache", 1 << 20);
+  cache.keep("abc", "object");
+  EXPECT_FALSE(cache.find("abc"));
+}
+
+}  // namespace
+}  // namespace lanewise::jit

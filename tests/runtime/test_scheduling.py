@@ -1,0 +1,85 @@
+"""Progress for waves that wait for each other, and the same counts and faults from either engine."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.command import ENGINES, ROOT, args
+
+WAITING = Path(__file__).with_name("kernels") / "waiting.cl"
+
+
+@pytest.fixture(scope="module", params=[("gfx90a", "-DSPIN"), ("gfx1201", "-DSPIN"), ("gfx1100", "-DSLEEP")], ids="".join)
+def waiting(request, tmp_path_factory):
+    target, flag = request.param
+    code = tmp_path_factory.mktemp("waiting") / "waiting.hsaco"
+    subprocess.run(
+        ["clang-22", "-cl-std=CL2.0", "-O2", "-w", "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", flag]
+        + ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "/usr/lib/clc/amdgcn-amd-amdhsa.bc", WAITING, "-o", code],
+        check=True,
+    )
+    return code
+
+
+WAYS = [["--engine", engine, "--threads", threads] for engine in ENGINES for threads in (1, 3)] + [["--shuffle", 1]]
+
+
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_waves_that_wait_make_progress(lanewise, waiting, way):
+    def run(kernel, groups, *buffers):
+        lanewise("run", waiting, *way, "--timeout", 60, "--kernel", kernel, "--grid", groups, "--block", 256,
+                 *args(*(f"zeros:u32:{size}" for size in buffers)), "--save", "0=out.npy")
+        return np.load(lanewise.folder / "out.npy").tolist()
+
+    assert run("backwards", 40, 40) == list(range(40, 0, -1))
+    assert run("all_meet", 40, 40, 1) == [40] * 40
+    assert run("within_group", 3, 3) == [7] * 3
+    assert run("locked", 20, 1, 1) == [20 * 4]
+    assert run("leaving", 1, 4) == [4, 4 + 3, 4 + 3 + 2, 4 + 3 + 2 + 1]
+
+
+@pytest.mark.parametrize("gpu", ["gfx803", "gfx1100"])
+def test_engines_agree_on_a_fault(lanewise, gpu):
+    launch = ["--gpu", gpu, "--threads", 1, ROOT / "bench/kernels/saxpy.cl", "--grid", 4, "--block", 256]
+    launch += args("zeros:f32:1024", "x=zeros:f32:709", "zeros:f32:1024", "f32:2", "u32:730")
+    first, second = (lanewise.report("run", "--engine", engine, *launch, status=1) for engine in ENGINES)
+    assert first["findings"] == second["findings"]
+    assert first["launches"][0]["wave_instructions"] == second["launches"][0]["wave_instructions"]
+    assert first["findings"][0]["workgroup"] == [2, 0, 0]
+    assert first["findings"][0]["lanes"] == list(range(709 % 64, 730 % 64))
+    assert "just past the end of buffer 'x'" in first["findings"][0]["message"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_index_that_wraps_within_a_slice_is_caught(lanewise, engine):
+    """Taken as consecutive, the lanes would lie in the buffer; but from lane 4 on, the 32-bit offset has wrapped."""
+    code = """
+        s_sub_u32 s1, s1, 1
+        s_add_u32 s0, s0, 16
+        s_addc_u32 s1, s1, 0
+        s_mov_b32 exec_lo, 15
+        again:
+        v_lshl_add_u32 v1, v0, 2, -16
+        global_load_b32 v2, v1, s[0:1]
+        s_mov_b32 exec_lo, 255
+        s_branch again
+    """
+    report = lanewise.report("run", "-", "--engine", engine, "--set", "v0=lane", "--set", "s[0:1]=zeros:u32:64",
+                             "--timeout", 20, stdin=code, status=1)
+    assert (report["findings"][0]["kind"], report["findings"][0]["lanes"]) == ("out-of-bounds", [4, 5, 6, 7])
+
+
+def test_a_second_run_takes_its_code_from_the_cache(lanewise, tmp_path):
+    def run(*flags):
+        report = lanewise.report("run", "-", "--engine", "jit", *flags, stdin="s_mov_b32 s0, 7",
+                                 env={"LANEWISE_CACHE_DIR": str(tmp_path / "cache")})
+        assert report["registers"]["s0"] == 7
+        return [path.stat().st_ino for path in tmp_path.glob("cache/jit/*/*")]
+
+    assert run("--no-cache") == []
+    written = run()
+    assert len(written) == 1 and run() == written  # a miss would replace the file
+    next(tmp_path.glob("cache/jit/*/*")).write_bytes(b"damaged" * 100)
+    assert run() != written
