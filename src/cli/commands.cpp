@@ -8,6 +8,7 @@ namespace lanewise::cli {
 
 Command run_command();
 Command profile_command();
+Command check_command();
 Command inspect_command();
 Command gpus_command();
 Command isa_command();
@@ -18,6 +19,7 @@ std::span<const Command> commands() {
     std::vector<Command> list = {
         run_command(),
         profile_command(),
+        check_command(),
         inspect_command(),
         gpus_command(),
         isa_command(),

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "profile/tool.h"
+#include "check/tool.h"
 
 namespace lanewise::tools {
 
@@ -11,6 +12,7 @@ std::unique_ptr<launch::Tool> make_tool(std::string_view command, const Settings
   const std::map<std::string_view, Factory> factories = {
       {"run", nullptr},
       {"profile", profile::make_tool},
+      {"check", check::make_tool},
   };
   const auto found = factories.find(command);
   return found != factories.end() && found->second ? found->second(settings) : nullptr;

@@ -1,0 +1,147 @@
+// What the hardware lets pass without a fault: LDS beyond what was asked for, the kernel arguments' neighbours, and
+// address bits that it ignores. Everything else out of bounds is a fault, which machine::Port finds.
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "check/checks.h"
+
+namespace lanewise::check {
+namespace {
+
+using isa::Encoding;
+
+class Bounds final : public Check {
+ public:
+  explicit Bounds(Context& context) : context_(context), packet_(context.launch.dispatch.packet) {
+    // A program's runtime cuts every launch's arguments from one allocation, so going past them is no fault.
+    const auto pool = context.memory().find(packet_.kernarg_address);
+    if (!pool || !context.launch.kernel || !context.launch.from_program) return;
+    argument_bytes_ = context.launch.kernel->kernarg_bytes;
+    const u64 end = packet_.kernarg_address + round_up(argument_bytes_, 16);
+    if (argument_bytes_ != 0 && end < pool->end())
+      after_arguments_ = {end, std::min(machine::kPageBytes, pool->end() - end)};
+  }
+
+  Interest prepare(const Site& site) override {
+    const bool accesses = site.loads || site.stores || site.is_atomic;
+    const Encoding encoding = site.instruction.encoding;
+    return {accesses, accesses && (encoding == Encoding::mubuf || encoding == Encoding::mtbuf)};
+  }
+
+  void on_access(const Event& event, const Access& access) override {
+    if (access.area == Area::lds) {
+      check_lds_range(event, access);
+      check_lds_alignment(event, access);
+    } else if (access.area == Area::global) {
+      if (after_arguments_.size != 0) check_arguments(event, access);
+      if (!access.node.varying) check_scalar_alignment(event, access);
+    }
+  }
+
+  void on_step(const Event& event) override {
+    LaneMask kept = 0;
+    for (const ir::Node& node : event.site.program.nodes) {
+      if (ir::is_memory(node.op) && event.site.program.access(node).space != ir::Space::lds)
+        kept |= event.step.mask(node.args[1]);
+    }
+    context_.dropped_lanes += std::popcount(event.exec & ~kept);
+  }
+
+ private:
+  template <class Test>
+  static LaneMask lanes_where(const Access& access, Test test) {
+    LaneMask lanes = 0;
+    for_each_lane(access.lanes, [&](u32 lane) { lanes |= LaneMask{test(access.addresses[lane])} << lane; });
+    return lanes;
+  }
+
+  void report(Kind kind, const Event& event, const Access& access, LaneMask lanes, const std::string& what,
+              const char* fix) {
+    context_.findings.add(kind, event.site, event.site, [&] {
+      const u64 address = access.addresses[std::countr_zero(lanes)];
+      return Diagnostic{event.place(access.shown(event, lanes)),
+                        fmt::format("{} of {} at {}", access.verb(), counted(access.bytes, "byte"), what),
+                        fix,
+                        {},
+                        context_.details(access.area, address)};
+    });
+  }
+
+  void check_lds_range(const Event& event, const Access& access) {
+    const u32 size = packet_.group_segment_size;
+    if (access.bytes <= size) {
+      u32 highest = 0;  // of all lanes, active or not, since that compiles to a few vector instructions
+      for (u32 lane = 0; lane < context_.lanes; ++lane) highest = std::max<u32>(highest, access.addresses[lane]);
+      if (highest <= size - access.bytes) return;
+    }
+    const LaneMask outside = lanes_where(access, [&](u64 address) { return address + access.bytes > size; });
+    if (outside == 0) return;
+
+    const u32 limit = bit_field(event.wave().registers.scalar[ir::sreg::m0], 0, 17);
+    if (context_.target.major() == 8 && event.site.instruction.encoding == Encoding::ds && limit < size) {
+      return report(Kind::out_of_bounds, event, access, outside,
+                    fmt::format("an offset in LDS beyond {}, where M0 makes it end on GCN 3", limit),
+                    "set M0 to -1 first");
+    }
+    report(
+        Kind::out_of_bounds, event, access, outside,
+        fmt::format("{}, of which the workgroup has {}",
+                    context_.describe(Area::lds, access.addresses[std::countr_zero(outside)]), counted(size, "byte")),
+        "check the index, or give the launch more LDS");
+  }
+
+  /// GCN 3 rounds an LDS address down to the size of the access. RDNA 1 mishandles several words that are not so
+  /// aligned, if a workgroup may span two compute units.
+  void check_lds_alignment(const Event& event, const Access& access) {
+    const target::Target& target = context_.target;
+    const bool strict = target.major() == 8 ||
+                        (target.isa == target::Isa::rdna1 && context_.descriptor.wgp_mode(target) && access.bytes > 4);
+    if (!strict || access.node.op == ir::Op::atomic || event.site.memory.to_lds) return;
+    const bool by_words = target.major() == 8 && event.site.instruction.encoding == Encoding::flat;
+    const u32 alignment = std::min(std::bit_ceil(access.bytes), by_words ? 4u : 16u);
+    if (const LaneMask odd = lanes_where(access, [&](u64 address) { return (address & (alignment - 1)) != 0; })) {
+      report(Kind::misaligned, event, access, odd,
+             fmt::format("{}, which {} needs to be a multiple of {}",
+                         context_.describe(Area::lds, access.addresses[std::countr_zero(odd)]), target.name, alignment),
+             "align the data, or move it in smaller pieces");
+    }
+  }
+
+  void check_arguments(const Event& event, const Access& access) {
+    const LaneMask outside = lanes_where(access, [&](u64 address) {
+      return address + access.bytes - 1 - after_arguments_.address < after_arguments_.size;
+    });
+    if (outside == 0) return;
+    report(Kind::out_of_bounds, event, access, outside,
+           fmt::format("offset {} in the kernel arguments, which have {}",
+                       access.addresses[std::countr_zero(outside)] - packet_.kernarg_address,
+                       counted(argument_bytes_, "byte")),
+           "check the offset, or the index into a structure that is passed by value");
+  }
+
+  /// The scalar unit drops the low bits, so the access that it makes shows nothing wrong.
+  void check_scalar_alignment(const Event& event, const Access& access) {
+    const auto& scalars = event.wave().registers.scalar;
+    const isa::MemoryFields& fields = event.site.memory;
+    if (fields.base.kind != isa::Operand::Kind::sgpr || event.site.is("s_scratch")) return;
+    const bool has_offset = fields.scalar_offset.kind == isa::Operand::Kind::sgpr;
+    const u32 sum = scalars[fields.base.value] + fields.offset + (has_offset ? scalars[fields.scalar_offset.value] : 0);
+    const u32 alignment = std::min(access.bytes, 4u), dropped = sum % alignment;
+    if (dropped == 0) return;
+    report(Kind::misaligned, event, access, 1,
+           fmt::format("{}, which the scalar unit rounds down to a multiple of {}",
+                       context_.describe(Area::global, access.addresses[0] + dropped), alignment),
+           "align the data, or use a vector instruction");
+  }
+
+  Context& context_;
+  const runtime::DispatchPacket& packet_;
+  u32 argument_bytes_ = 0;
+  launch::AddressRange after_arguments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Check> check_bounds(Context& context) { return std::make_unique<Bounds>(context); }
+
+}  // namespace lanewise::check

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "check/context.h"
+
+namespace lanewise::check {
+
+/// Runs every wanted check on one launch. Make it the dispatch's observer, or forward every call to it.
+class Checker final : public machine::Observer {
+ public:
+  /// `on_finding` is called when a finding is first seen, from one of the observer's calls.
+  Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding = {});
+
+  /// With repeats folded and counted. Faults are not among them.
+  std::vector<report::Finding> findings() const { return context_.findings.list(); }
+  u64 suppressed() const { return context_.findings.suppressed(); }
+  /// By the range checks of buffer instructions, which is legal.
+  u64 dropped_lanes() const { return context_.dropped_lanes; }
+
+  void on_workgroup_start(const machine::Workgroup& workgroup) override;
+  void on_workgroup_end(const machine::Workgroup& workgroup) override;
+  void on_barrier_open(const machine::Workgroup& workgroup) override;
+  bool sees_deadlock() const override { return context_.deadlocked; }
+  void on_access(const machine::Step& step, const ir::Node& memory) override;
+  void on_step(const machine::Step& step) override;
+
+ private:
+  /// A site, and the checks that want to see it.
+  struct Watched {
+    const ir::Program* program = nullptr;
+    const Site* site = nullptr;
+    std::vector<Check*> accesses, steps;
+    bool ticks = false;
+    Watched* next = nullptr;  // what ran after it last time
+  };
+
+  Group group_of(const machine::Workgroup& workgroup);
+  Event event_of(const machine::Step& step);
+  Watched& watch(const machine::Step& step);
+
+  Filter filter_;
+  Context context_;
+  std::vector<std::unique_ptr<Check>> checks_;
+
+  std::unordered_map<const ir::Program*, Watched> watched_;
+  Watched start_;
+  Watched* current_ = &start_;
+
+  std::unordered_map<const machine::Workgroup*, u32> slots_;
+  u32 waves_in_a_group_;
+  const machine::Wave* wave_ = nullptr;  // that ran last
+  u32 group_slot_ = 0, wave_slot_ = 0;
+  u64 tick_ = 1;
+  LaneMask lds_lanes_ = 0;  // of the flat instruction at hand
+};
+
+}  // namespace lanewise::check

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <deque>
+
+#include "check/findings.h"
+#include "check/outstanding.h"
+#include "target/descriptor.h"
+
+namespace lanewise::check {
+
+/// What the checks of one launch share.
+struct Context {
+  Context(const launch::Launch& launch, const Filter& filter, Findings::Callback on_finding);
+
+  const machine::Memory& memory() const { return launch.device.memory(); }
+  std::string name_of(Register r) const { return register_name(r, first_agpr); }
+  /// "offset 16 in LDS", "0x1000000010, 16 bytes into buffer 'x' (4000 bytes at 0x1000000000)".
+  std::string describe(Area area, u64 address) const;
+  /// "address" and, if there is one, "buffer".
+  report::Json details(Area area, u64 address) const;
+
+  const launch::Launch& launch;
+  const target::Target& target;
+  target::KernelDescriptor descriptor;
+  u32 lanes;
+  u32 first_agpr;
+
+  Findings findings;
+  std::deque<Site> sites;  // by index
+  Slots<Outstanding> outstanding;
+  u64 steps = 0;
+  u64 dropped_lanes = 0;  // by the range checks of buffer instructions
+  bool deadlocked = false;
+};
+
+}  // namespace lanewise::check

@@ -1,0 +1,100 @@
+#pragma once
+
+// What the checks are told.
+
+#include <bit>
+
+#include "check/site.h"
+#include "machine/fault.h"
+#include "machine/observer.h"
+
+namespace lanewise::check {
+
+/// A workgroup while it is resident. Slots are small numbers that are used again, for the checks to index their state.
+struct Group {
+  const machine::Workgroup& workgroup;
+  u32 slot;
+  u32 first_wave_slot;
+};
+
+/// One instruction of one wave.
+struct Event {
+  const machine::Step& step;
+  const Site& site;
+  u32 group_slot, wave_slot;
+  LaneMask exec;
+  /// Counts the launch's memory instructions and barriers, in the order in which they ran. It starts above zero.
+  u64 tick;
+
+  const machine::Wave& wave() const { return step.wave; }
+  machine::Place place(LaneMask lanes) const { return place_of(site, lanes); }
+  /// Of another instruction of this wave.
+  machine::Place place_of(const Site& other, LaneMask lanes) const {
+    return {other.instruction.address, other.instruction.text, wave().workgroup->id, wave().index, lanes};
+  }
+};
+
+enum class Area : u8 { global, lds, scratch };
+
+/// The lanes of a load, store or atomic that go to one area, before they touch it.
+struct Access {
+  const ir::Node& node;
+  Area area;
+  u32 bytes;             // for each lane
+  LaneMask lanes;        // lane 0 stands for a scalar access
+  const u64* addresses;  // by lane. LDS starts at zero, and so does scratch, where one lane's bytes follow another's
+
+  bool writes() const { return node.op != ir::Op::load; }
+  /// The lanes to name in a finding.
+  LaneMask shown(const Event& event, LaneMask some) const { return node.varying ? some : event.exec; }
+  const char* verb() const { return node.op == ir::Op::load ? "read" : node.op == ir::Op::store ? "write" : "atomic"; }
+};
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_lane(LaneMask lanes, Visit visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(static_cast<u32>(std::countr_zero(lanes)));
+}
+
+constexpr LaneMask lane_bit(u32 lane) { return LaneMask{1} << lane; }
+
+/// One checker: an observer that sees only the instructions that it has asked for.
+class Check {
+ public:
+  struct Interest {
+    bool accesses = false, steps = false;
+  };
+
+  virtual ~Check() = default;
+
+  /// Called once for each site, in the order of their indexes, before it first runs.
+  virtual Interest prepare(const Site& site) = 0;
+
+  // As in machine::Observer.
+  virtual void on_workgroup_start(const Group& /*group*/) {}
+  virtual void on_workgroup_end(const Group& /*group*/) {}
+  /// The opening has two ticks of its own, from `tick`.
+  virtual void on_barrier_open(const Group& /*group*/, u64 /*tick*/) {}
+  virtual void on_access(const Event& /*event*/, const Access& /*access*/) {}
+  virtual void on_step(const Event& /*event*/) {}
+};
+
+/// A check's state for each slot of a wave or of a workgroup.
+template <class T>
+class Slots {
+ public:
+  T& operator[](u32 slot) { return items_[slot]; }
+  const T& operator[](u32 slot) const { return items_[slot]; }
+  /// These two make room, so they belong in on_workgroup_start.
+  T& of(const Group& group) { return range(group.slot, 1)[0]; }
+  std::span<T> waves(const Group& group) { return range(group.first_wave_slot, group.workgroup.waves.size()); }
+
+ private:
+  std::span<T> range(u32 first, u32 count) {
+    if (items_.size() < first + count) items_.resize(first + count);
+    return {&items_[first], count};
+  }
+
+  std::vector<T> items_;
+};
+
+}  // namespace lanewise::check

@@ -1,0 +1,141 @@
+#include "check/filter.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace lanewise::check {
+namespace {
+
+constexpr u64 kMaxSuppressionBytes = 16 << 20;
+
+constexpr KindInfo kKinds[] = {
+    {"out-of-bounds", "An access outside a buffer, the LDS, scratch or the kernel arguments"},
+    {"misaligned", "An access whose alignment the target does not allow"},
+    {"uninitialised-read", "A value that was never written decides an address, a branch, EXEC or a result"},
+    {"missing-wait", "A register or memory is used while an access to it is outstanding"},
+    {"missing-nop", "Two instructions are closer than the hardware allows"},
+    {"lds-race", "Two waves access the same LDS, one of them writes, and nothing orders them"},
+    {"global-race", "Two waves access the same global memory, one of them writes, and nothing orders them"},
+    {"barrier-divergence", "The waves or lanes of a workgroup do not all reach the same barrier"},
+    {"wmma-lane-mismatch", "The lanes that must repeat an RDNA 3 WMMA operand differ"},
+    {"use-after-free", "An access to memory that has been freed"},
+    {"deadlock", "Every wave waits, and none is left to end the wait"},
+    {"illegal-instruction", "Bits that are no instruction of the target"},
+    {"unsupported-instruction", "An instruction that lanewise does not run"},
+    {"trap", "The kernel trapped or aborted"},
+    {"timeout", "The launch ran longer than --timeout"},
+    {"wrong-result", "A buffer differs from --expect"},
+};
+
+/// A bit for each kind that the glob matches.
+u32 matching_kinds(std::string_view glob, std::string_view origin) {
+  u32 bits = 0;
+  std::vector<std::string> names;
+  for (const KindInfo& kind : kKinds) {
+    bits |= u32{matches_glob(glob, kind.name)} << names.size();
+    names.emplace_back(kind.name);
+  }
+  if (bits != 0) return bits;
+  throw InputError("{}: '{}' is no kind of finding{}; they are {}", origin, glob, suggestion(glob, names), join(names));
+}
+
+u32 listed_kinds(const Settings& settings, std::string_view option) {
+  u32 bits = 0;
+  for (const std::string& list : settings.all(option)) {
+    for (const std::string_view glob : split(list, ',')) bits |= matching_kinds(trim(glob), option);
+  }
+  return bits;
+}
+
+/// Splits at spaces outside double quotes, as far as a comment.
+std::vector<std::string> words_of(std::string_view line, std::string_view origin) {
+  std::vector<std::string> words;
+  bool quoted = false, between = true;
+  for (const char c : line) {
+    if (between && c == '#') break;
+    if (!quoted && is_space(c)) {
+      between = true;
+      continue;
+    }
+    if (std::exchange(between, false)) words.emplace_back();
+    if (c == '"') {
+      quoted = !quoted;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quoted) throw InputError("{}: a quotation mark is not closed", origin);
+  return words;
+}
+
+}  // namespace
+
+std::span<const KindInfo> kinds() { return kKinds; }
+
+Filter::Filter(const Settings& settings) {
+  if (settings.has("--only")) wanted_ = listed_kinds(settings, "--only");
+  wanted_ &= ~listed_kinds(settings, "--ignore");
+  for (const std::string& glob : settings.all("--ignore-kernel")) ignored_kernels_.push_back(glob);
+  for (const std::string& path : settings.all("--suppressions")) read_suppressions(path);
+}
+
+void Filter::read_suppressions(const std::string& path) {
+  const std::string text = read_text(path, kMaxSuppressionBytes);
+  u32 number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string origin = fmt::format("{}:{}", path, ++number);
+    const std::vector<std::string> words = words_of(line, origin);
+    if (words.empty()) continue;
+    if (words[0] == "version") {
+      if (words.size() != 2 || words[1] != "1")
+        throw InputError("{}: lanewise reads suppressions of version 1", origin);
+      continue;
+    }
+    matching_kinds(words[0], origin);
+    Suppression& rule = suppressions_.emplace_back(Suppression{.kind = words[0]});
+    for (const std::string& word : std::span(words).subspan(1)) {
+      const std::size_t equals = word.find('=');
+      const std::string key = word.substr(0, equals),
+                        value = equals == std::string::npos ? "" : word.substr(equals + 1);
+      std::string* glob = key == "kernel"        ? &rule.kernel
+                          : key == "function"    ? &rule.function
+                          : key == "file"        ? &rule.file
+                          : key == "instruction" ? &rule.instruction
+                                                 : nullptr;
+      if (glob && !value.empty()) {
+        *glob = value;
+      } else if (key == "line" && parse_unsigned(value)) {
+        rule.line = parse_unsigned(value);
+      } else {
+        throw InputError("{}: '{}' is not kernel=GLOB, function=GLOB, file=GLOB, line=NUMBER or instruction=GLOB",
+                         origin, word);
+      }
+    }
+  }
+}
+
+bool Filter::ignores_kernel(std::string_view name) const {
+  return std::ranges::any_of(ignored_kernels_, [&](const std::string& glob) { return matches_glob(glob, name); });
+}
+
+bool Filter::Suppression::matches(const report::Location& at, const std::string& its_kernel) const {
+  const SourceLine source = at.source.value_or(SourceLine{});
+  const bool in_file = matches_glob(file, source.file) || matches_glob("*/" + file, source.path);
+  const std::string_view mnemonic = split(at.instruction, ' ')[0];
+  return matches_glob(kernel, its_kernel) && matches_glob(function, at.function.empty() ? its_kernel : at.function) &&
+         in_file && line.value_or(source.line) == source.line &&
+         (matches_glob(instruction, at.instruction) || matches_glob(instruction, mnemonic));
+}
+
+bool Filter::suppresses(const report::Finding& finding) const {
+  return std::ranges::any_of(suppressions_, [&](const Suppression& rule) {
+    const auto matches = [&](const report::Location& at) { return rule.matches(at, finding.kernel); };
+    return matches_glob(rule.kind, finding.kind) &&
+           (matches(finding.location) || std::ranges::any_of(finding.related, matches));
+  });
+}
+
+}  // namespace lanewise::check

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/settings.h"
+#include "report/finding.h"
+
+namespace lanewise::check {
+
+/// The findings that leave a launch running. The others are faults, which any command reports.
+enum class Kind : u8 {
+  out_of_bounds,
+  misaligned,
+  uninitialised_read,
+  missing_wait,
+  missing_nop,
+  lds_race,
+  global_race,
+  barrier_divergence,
+  wmma_lane_mismatch,
+};
+
+struct KindInfo {
+  std::string_view name, description;
+};
+/// Every kind in a report, those of Kind first.
+std::span<const KindInfo> kinds();
+inline std::string_view name(Kind kind) { return kinds()[static_cast<u32>(kind)].name; }
+
+/// Which findings the user wants: from --only, --ignore, --ignore-kernel and --suppressions.
+class Filter {
+ public:
+  Filter() = default;
+  /// Throws InputError for an unknown kind or a malformed file.
+  explicit Filter(const Settings& settings);
+
+  bool wants(Kind kind) const { return wanted_ >> static_cast<u32>(kind) & 1; }
+  bool ignores_kernel(std::string_view name) const;
+  bool suppresses(const report::Finding& finding) const;
+
+ private:
+  /// Each is a glob.
+  struct Suppression {
+    std::string kind = "*", kernel = "*", function = "*", file = "*", instruction = "*";
+    std::optional<u64> line;
+
+    bool matches(const report::Location& at, const std::string& its_kernel) const;
+  };
+
+  void read_suppressions(const std::string& path);
+
+  u32 wanted_ = ~0u;
+  std::vector<std::string> ignored_kernels_;
+  std::vector<Suppression> suppressions_;
+};
+
+}  // namespace lanewise::check

@@ -1,0 +1,87 @@
+#include "check/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace lanewise::check {
+namespace {
+
+bool is_race(Kind kind) { return kind == Kind::lds_race || kind == Kind::global_race; }
+
+std::string position(const report::Location& at, bool by_source) {
+  if (!by_source || !at.source || at.source->line == 0) return fmt::format("{:x}", at.pc.value_or(0));
+  return fmt::format("{}:{}:{}", at.source->path, at.source->line, at.source->column);
+}
+
+/// The same for findings that are one mistake. An unrolled loop makes one mistake in the source into many in the code,
+/// but waits and wait states are the code's own.
+std::string identity(const report::Finding& finding) {
+  const bool by_source = !finding.kind.starts_with("missing-");
+  std::string first = position(finding.location, by_source);
+  std::string second = finding.related.empty() ? "" : position(finding.related[0], by_source);
+  if (finding.kind.ends_with("-race") && second < first) std::swap(first, second);
+  return fmt::format("{}\n{}\n{}\n{}", finding.kind, finding.kernel, first, second);
+}
+
+}  // namespace
+
+Findings::Key Findings::key(Kind kind, const Site& site, const Site& other) {
+  return is_race(kind) && other.index < site.index ? Key{kind, other.index, site.index}
+                                                   : Key{kind, site.index, other.index};
+}
+
+bool Findings::count_repeat(Kind kind, const Site& site, const Site& other) {
+  if (!filter_.wants(kind)) return true;
+  const auto known = by_sites_.find(key(kind, site, other));
+  if (known != by_sites_.end()) ++known->second->finding.count;
+  return known != by_sites_.end();
+}
+
+void Findings::add_new(Kind kind, const Site& site, const Site& other, Diagnostic diagnostic) {
+  report::Finding finding = launch_.finding(name(kind), diagnostic.message + "; " + diagnostic.fix, diagnostic.place);
+  finding.severity = diagnostic.severity;
+  finding.details = std::move(diagnostic.details);
+  finding.details["fix"] = diagnostic.fix;
+  for (const Diagnostic::Note& note : diagnostic.notes) {
+    finding.related.push_back(launch_.locate(note.place));
+    finding.related.back().message = note.message;
+  }
+
+  const bool suppressed = filter_.suppresses(finding);
+  Entry*& entry = by_source_[identity(finding) + (suppressed ? "\nsuppressed" : "")];
+  if (entry) {
+    ++entry->finding.count;
+  } else {
+    entry = &entries_.emplace_back(Entry{std::move(finding), kind, other.index, suppressed});
+    if (on_finding_ && !suppressed) on_finding_(entry->finding);
+  }
+  by_sites_[key(kind, site, other)] = entry;
+}
+
+std::vector<report::Finding> Findings::list() const {
+  std::vector<report::Finding> findings;
+  for (const Entry& entry : entries_) {
+    const bool explained = entry.kind == Kind::uninitialised_read && std::ranges::count(explained_, entry.other) != 0;
+    if (!entry.suppressed && !explained) findings.push_back(entry.finding);
+  }
+  return findings;
+}
+
+u64 Findings::suppressed() const { return std::ranges::count(entries_, true, &Entry::suppressed); }
+
+void fold_repeats(std::vector<report::Finding>& findings) {
+  std::vector<report::Finding> folded;
+  std::map<std::string, std::size_t> places;
+  for (report::Finding& finding : findings) {
+    const auto [place, is_new] = places.try_emplace(identity(finding), folded.size());
+    if (is_new || !finding.location.pc) {
+      folded.push_back(std::move(finding));
+    } else {
+      folded[place->second].count += finding.count;
+    }
+  }
+  findings = std::move(folded);
+}
+
+}  // namespace lanewise::check

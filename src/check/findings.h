@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "check/event.h"
+#include "check/filter.h"
+#include "launch/execute.h"
+
+namespace lanewise::check {
+
+/// What a check has to say, in device addresses.
+struct Diagnostic {
+  struct Note {
+    machine::Place place;
+    std::string message;
+  };
+
+  machine::Place place;
+  std::string message;
+  std::string fix;  // a clause that follows the message
+  std::vector<Note> notes;
+  report::Json details;
+  report::Severity severity = report::Severity::error;
+};
+
+/// A launch's findings, with repeats folded.
+class Findings {
+ public:
+  using Callback = std::function<void(const report::Finding&)>;
+
+  Findings(const launch::Launch& launch, const Filter& filter, Callback on_finding)
+      : launch_(launch), filter_(filter), on_finding_(std::move(on_finding)) {}
+
+  /// Counts a finding between two sites, which may be the same one. `describe` is called the first time.
+  template <class Describe>
+  void add(Kind kind, const Site& site, const Site& other, Describe describe) {
+    if (!count_repeat(kind, site, other)) add_new(kind, site, other, describe());
+  }
+
+  /// A load that runs ahead of the store that it races with reads what was never written. That is no second bug.
+  void explain(const Site& load) { explained_.push_back(load.index); }
+
+  /// In the order in which they were first seen.
+  std::vector<report::Finding> list() const;
+  u64 suppressed() const;
+
+ private:
+  using Key = std::tuple<Kind, u32, u32>;
+  struct Entry {
+    report::Finding finding;
+    Kind kind;
+    u32 other;
+    bool suppressed;
+  };
+
+  static Key key(Kind kind, const Site& site, const Site& other);
+  bool count_repeat(Kind kind, const Site& site, const Site& other);
+  void add_new(Kind kind, const Site& site, const Site& other, Diagnostic diagnostic);
+
+  const launch::Launch& launch_;
+  const Filter& filter_;
+  Callback on_finding_;
+  std::deque<Entry> entries_;
+  std::map<Key, Entry*> by_sites_;
+  std::map<std::string, Entry*> by_source_;
+  std::vector<u32> explained_;
+};
+
+/// Folds the findings of later launches into those of the first that had them.
+void fold_repeats(std::vector<report::Finding>& findings);
+
+}  // namespace lanewise::check

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <vector>
+
+#include "check/site.h"
+
+namespace lanewise::check {
+
+/// A part that an instruction, with some of its registers, can play in a hazard.
+enum class Role : u8 {
+  // Results. `valu_vgpr` is any VALU instruction's but a matrix instruction's or v_accvgpr_write's on CDNA 1.
+  valu_sgpr,
+  valu_exec,
+  valu_vgpr,
+  plain_vgpr,  // nor a dot product's
+  dot_result,
+  transcendental_result,
+  partial_result,  // that SDWA or op_sel moves within its register
+  accvgpr_write_result,
+  accvgpr_read_result,
+  xdl_result,    // of the matrix cores
+  sgemm_result,  // of an MFMA on f32, from CDNA 3 on
+  dgemm_result,
+  wmma_result,
+  salu_m0,
+  set_hardware_register,
+  set_vskip,
+  set_wave_state,
+
+  // Sources.
+  valu_source,  // a vector register of a VALU instruction that is no matrix instruction
+  non_transcendental_source,
+  dot_factor,
+  sgpr_constant,  // a VALU source, unless it is a carry or a mask
+  zero_flag,      // VCCZ or EXECZ as a source
+  lane_select,
+  lane_source,
+  lane_exec,  // the EXEC under which a lane is read or written
+  permlane_source,
+  permlane_exec,
+  dpp_source,
+  dpp_exec,
+  div_fmas_vcc,
+  memory_sgpr,
+  memory_vgpr,
+  wide_store_data,
+  message_m0,
+  index_m0,
+  get_hardware_register,
+  return_from_trap,
+  vector_instruction,
+  accvgpr_write_source,
+  accvgpr_read_source,
+  matrix_factor,  // A, B, an index or a scale
+  matrix_exec,
+  xdl_accumulator,  // C
+  sgemm_accumulator,
+  dgemm_accumulator,
+};
+
+/// A set of roles.
+using Roles = u64;
+template <class... More>
+constexpr Roles any_of(More... roles) {
+  return (... | (Roles{1} << static_cast<u32>(roles)));
+}
+
+/// Consecutive registers in one role. Hardware registers are numbered after all the others.
+struct Part {
+  Role role;
+  u16 first, count;
+
+  bool overlaps(const Part& other) const { return first < other.first + other.count && other.first < first + count; }
+};
+
+std::vector<Part> parts_of(const Site& site, const target::Target& target);
+
+/// How many passes of four cycles an MFMA takes: 2, 4, 8 or 16. It is 2 for any other instruction.
+u32 matrix_passes(const Site& site, const target::Target& target);
+
+}  // namespace lanewise::check

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "machine/memory.h"
+
+namespace lanewise::check {
+
+/// What a check keeps for each page of memory that has been touched.
+template <class T>
+class PageMap {
+ public:
+  /// `make` gives the first value for a page, from its address.
+  template <class Make>
+  [[gnu::always_inline]] T& at(u64 address, Make make) {
+    const u64 page = address / machine::kPageBytes;
+    Recent& recent = recent_[page * 0x9e37'79b9'7f4a'7c15 >> (64 - kRecentBits)];
+    if (recent.page != page) [[unlikely]]
+      recent = {page, &find(page, make)};
+    return *recent.value;
+  }
+
+ private:
+  static constexpr u32 kRecentBits = 7;
+
+  struct Recent {
+    u64 page = ~u64{0};
+    T* value = nullptr;
+  };
+
+  template <class Make>
+  [[gnu::noinline]] T& find(u64 page, Make make) {
+    const auto known = pages_.find(page);
+    return (known != pages_.end() ? known : pages_.emplace(page, make(page * machine::kPageBytes)).first)->second;
+  }
+
+  std::array<Recent, 1 << kRecentBits> recent_;
+  std::unordered_map<u64, T> pages_;
+};
+
+}  // namespace lanewise::check

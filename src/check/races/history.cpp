@@ -1,0 +1,68 @@
+#include "check/races/history.h"
+
+#include <algorithm>
+
+namespace lanewise::check {
+namespace {
+
+constexpr std::size_t kRemembered = 1 << 17;
+
+bool covers(const History::Release& release, const History::Question& access) {
+  const Stamp stamp = access.stamp;
+  if (stamp.tick == release.tick) return true;
+  if (access.needs_write_back && stamp.tick >= release.written_back) return false;
+  if (stamp.wave != release.wave) return stamp.tick < release.other_waves;
+  return stamp.tick < (stamp.writes() ? std::max(release.own_writes, release.other_waves) : release.tick);
+}
+
+}  // namespace
+
+template <class T>
+void History::append(std::deque<T>& log, const T& item) {
+  log.push_back(item);
+  if (log.size() <= kRemembered) return;
+  forgotten_ = std::max(forgotten_, log.front().tick);
+  log.pop_front();
+}
+
+void History::add(const Release& release) {
+  if (releases_.empty() || releases_.back().tick != release.tick) append(releases_, release);
+}
+
+void History::link(u64 tick, u64 earlier) {
+  if (earlier == 0 || earlier == tick) return;
+  if (!links_.empty() && links_.back().tick == tick && links_.back().earlier == earlier) return;
+  append(links_, {tick, earlier});
+  for (Search& search : searches_) {
+    if (search.root == tick) search = {};
+  }
+}
+
+History::Search& History::search_from(u64 root) {
+  if (const auto known = std::ranges::find(searches_, root, &Search::root); known != searches_.end()) return *known;
+  Search& search = searches_[next_search_++ % searches_.size()] = {root};
+  search.frontier.push(root);
+  return search;
+}
+
+bool History::orders(u64 known, const Question& access) {
+  if (known < access.stamp.tick) return false;
+  Search& search = search_from(known);
+  if (const auto seen = search.found.find(access.workgroup); seen != search.found.end()) {
+    if (std::ranges::any_of(seen->second, [&](const Release& release) { return covers(release, access); })) return true;
+  }
+  while (!search.frontier.empty() && search.frontier.top() >= access.stamp.tick) {
+    const u64 tick = search.frontier.top();
+    if (tick <= forgotten_) return true;
+    while (!search.frontier.empty() && search.frontier.top() == tick) search.frontier.pop();
+    for (const Link& link : std::ranges::equal_range(links_, tick, {}, &Link::tick)) search.frontier.push(link.earlier);
+
+    const auto release = std::ranges::lower_bound(releases_, tick, {}, &Release::tick);
+    if (release == releases_.end() || release->tick != tick) continue;
+    search.found[release->workgroup].push_back(*release);
+    if (release->workgroup == access.workgroup && covers(*release, access)) return true;
+  }
+  return false;
+}
+
+}  // namespace lanewise::check

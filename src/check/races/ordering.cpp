@@ -1,0 +1,179 @@
+#include "check/races/ordering.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace lanewise::check {
+namespace {
+
+using isa::Counter;
+
+constexpr u64 kNever = ~u64{0};
+
+bool is_store(const Outstanding::Entry& entry) {
+  return entry.lanes != 0 && !entry.site->memory.to_lds && (entry.site->stores || entry.site->is_atomic);
+}
+bool is_load_into_lds(const Outstanding::Entry& entry) { return entry.site->memory.to_lds; }
+bool is_lds(const Outstanding::Entry& entry) { return entry.in_order; }
+
+template <class Test>
+u64 oldest(const Outstanding& outstanding, Counter counter, Test test) {
+  const auto entries = outstanding.on(counter);
+  const auto found = std::ranges::find_if(entries, test);
+  return found == entries.end() ? kNever : found->tick;
+}
+
+}  // namespace
+
+Ordering::Ordering(Context& context)
+    : context_(context), spans_compute_units_(context.descriptor.wgp_mode(context.target)) {}
+
+void Ordering::start(const Group& group) {
+  groups_.of(group) = {.number = group.workgroup.number};
+  const std::span<WaveState> waves = waves_.waves(group);
+  for (WaveState& wave : waves) {
+    for (Arrival* arrival : {&wave.arrival, &wave.passed[0], &wave.passed[1]})
+      arrival->lds = arrival->global = {}, arrival->tick = 0;
+    wave.learnt.assign(waves.size(), 0);
+    wave.fresh.assign(waves.size(), 0);
+    wave.last_atomic = wave.stores = wave.seen = wave.acquired = wave.last_source = 0;
+    wave.at_grid_barrier = wave.l0_is_empty = false;
+  }
+}
+
+Ordering::View Ordering::view(const Event& event) {
+  if (event.tick >= Stamp::kTicks)
+    throw Unsupported("a launch of more than {} memory instructions cannot be checked for races", Stamp::kTicks);
+  GroupState& group = groups_[event.group_slot];
+  if (runs_.empty() || runs_.back().workgroup != group.number) runs_.push_back({event.tick, group.number});
+  if (group.first_tick == 0) group.first_tick = event.tick;
+
+  const u32 index = event.wave().index;
+  const bool may_load_into_lds = context_.target.major() <= 10;
+  const View view{
+      event,
+      group,
+      &waves_[event.wave_slot - index],
+      index,
+      static_cast<u32>(event.wave().waits % 2),
+      may_load_into_lds ? oldest(context_.outstanding[event.wave_slot], Counter::vm, is_load_into_lds) : kNever};
+  if (std::exchange(view.self().at_grid_barrier, false)) join(view.self().seen, last_grid_barrier_, event.tick);
+  return view;
+}
+
+u64 Ordering::workgroup_of(u64 tick) const {
+  return std::prev(std::ranges::upper_bound(runs_, tick, {}, &Run::first_tick))->workgroup;
+}
+
+void Ordering::join(u64& known, u64 other, u64 tick) {
+  if (other == 0 || other == known) return;
+  if (known == 0) {
+    known = other;
+    return;
+  }
+  history_.link(tick, known);
+  history_.link(tick, other);
+  known = tick;
+}
+
+void Ordering::arrive(const View& view) {
+  const Event& event = view.event;
+  Arrival& arrival = view.self().arrival;
+  arrival.tick = event.tick;
+  arrival.barrier = &event.site;
+  arrival.lds.fill(event.tick);
+  arrival.global.fill(event.tick);
+  arrival.straddlers.clear();
+  if (!event.site.signals_barrier()) return;  // a wave ends only when all is complete
+
+  const Outstanding& outstanding = context_.outstanding[event.wave_slot];
+  const auto hold_back = [&](Counter counter, auto test, std::array<u64, 4>& ticks, std::initializer_list<u32> kinds) {
+    for (const Outstanding::Entry& entry : outstanding.on(counter)) {
+      if (!test(entry)) continue;
+      arrival.straddlers.push_back({entry.tick, counter, outstanding.limit_for(counter, entry)});
+      for (const u32 kind : kinds) ticks[kind] = std::min(ticks[kind], entry.tick);
+    }
+  };
+  hold_back(Counter::lgkm, is_lds, arrival.lds, {Stamp::read, Stamp::write, Stamp::atomic});
+  hold_back(Counter::vm, is_load_into_lds, arrival.lds, {Stamp::load_into_lds});
+  if (!spans_compute_units_) return;
+  for (const Counter counter : {Counter::vm, Counter::vs})
+    hold_back(counter, is_store, arrival.global, {Stamp::write, Stamp::atomic});
+}
+
+void Ordering::open_barrier(const Group& group, u64 tick) {
+  groups_[group.slot].last_barrier = tick;
+  const std::span<WaveState> waves = waves_.waves(group);
+  u64 seen = 0, acquired = 0;
+  for (WaveState& wave : waves) {
+    wave.passed[group.workgroup.barrier_phase % 2] = wave.arrival;
+    join(seen, wave.seen, tick);
+  }
+  for (const WaveState& wave : waves) join(acquired, wave.acquired, tick + 1);
+  for (WaveState& wave : waves) {
+    wave.seen = seen;
+    wave.acquired = acquired;
+    // libclc's barrier() invalidates on its way in, not out.
+    if (std::exchange(wave.l0_is_empty, false)) std::ranges::fill(wave.fresh, tick);
+  }
+}
+
+void Ordering::arrive_at_grid_barrier(const View& view) {
+  release(view);
+  history_.link(view.event.tick, std::exchange(last_grid_barrier_, view.event.tick));
+  view.self().at_grid_barrier = true;
+}
+
+void Ordering::invalidate(const View& view, isa::Scope scope) {
+  WaveState& self = view.self();
+  if (scope >= isa::Scope::device) self.acquired = self.seen;
+  if (scope < isa::Scope::workgroup || !spans_compute_units_) return;
+  self.l0_is_empty = true;
+  for (u32 wave = 0; wave < self.fresh.size(); ++wave)
+    self.fresh[wave] = std::max(view.passed(wave).global[Stamp::write], self.learnt[wave]);
+}
+
+void Ordering::release(const View& view) {
+  const Event& event = view.event;
+  const Outstanding& outstanding = context_.outstanding[event.wave_slot];
+  const u64 incomplete =
+      std::min(oldest(outstanding, Counter::vm, is_store), oldest(outstanding, Counter::vs, is_store));
+  history_.add({.tick = event.tick,
+                .workgroup = view.group.number,
+                .wave = view.index,
+                .own_writes = std::min(event.tick, incomplete),
+                .other_waves = std::max(view.group.last_barrier, std::ranges::max(view.self().learnt)),
+                .written_back = view.group.written_back});
+  history_.link(event.tick, view.self().seen);
+}
+
+void Ordering::learn_from(const View& view, u32 wave, u64 tick) {
+  WaveState& self = view.self();
+  if (wave == view.index || tick < self.learnt[wave]) return;
+  // What that wave knows now stands in for what it knew then.
+  const WaveState& teacher = view.waves[wave];
+  for (u32 i = 0; i < self.learnt.size(); ++i) self.learnt[i] = std::max(self.learnt[i], teacher.learnt[i]);
+  self.learnt[wave] = tick + 1;
+  join(self.seen, teacher.seen, view.event.tick);
+  if (teacher.acquired > self.acquired) self.acquired = self.seen;
+}
+
+void Ordering::acquire(const View& view, Area area, Stamp write) {
+  WaveState& self = view.self();
+  if (std::exchange(self.last_source, u64{write.tick}) == write.tick) return;
+  if (area == Area::global) join(self.seen, write.tick, view.event.tick);
+  if (is_in_group(view, write)) learn_from(view, write.wave, write.tick);
+  if (write.kind != Stamp::atomic) return;
+  // A word remembers only its last atomic, so each wave's latest is taken to have been one of those before it.
+  for (u32 wave = 0; wave < self.learnt.size(); ++wave) {
+    if (const u64 tick = view.waves[wave].last_atomic) learn_from(view, wave, tick);
+  }
+}
+
+bool Ordering::follows_remotely(const View& view, Stamp old, bool needs_write_back, bool cached) {
+  const u64 known = cached ? view.self().acquired : view.self().seen;
+  return known >= old.tick && history_.orders(known, {old, workgroup_of(old.tick), needs_write_back});
+}
+
+}  // namespace lanewise::check

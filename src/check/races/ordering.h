@@ -1,0 +1,118 @@
+#pragma once
+
+#include <vector>
+
+#include "check/context.h"
+#include "check/races/history.h"
+
+namespace lanewise::check {
+
+/// Happens-before between the waves of a launch, from what their barriers, waits, atomics and cache instructions do.
+class Ordering {
+ public:
+  /// An access of the wave's that was outstanding when it arrived at a barrier.
+  struct Straddler {
+    u64 tick;
+    isa::Counter counter;
+    u32 limit;  // of a wait that would have covered it
+  };
+
+  /// A wave's arrival at a barrier, or its end.
+  struct Arrival {
+    /// The wave's accesses before these ticks were complete, by Stamp::Kind.
+    std::array<u64, 4> lds{}, global{};
+    u64 tick = 0;
+    const Site* barrier = nullptr;
+    std::vector<Straddler> straddlers;
+  };
+
+  struct WaveState {
+    Arrival arrival;                // its latest
+    std::array<Arrival, 2> passed;  // as the barrier opened, by the parity of its count
+    std::vector<u64> learnt;        // by wave: from atomics and flags, that wave's accesses before this tick
+    std::vector<u64> fresh;         // by wave: that wave's writes before this tick are not stale in the L0 cache
+    u64 last_atomic = 0;
+    u64 stores = 0;  // a bit for each store that it has run, by Stamp::site modulo 64
+    /// What it knows of other workgroups, as ticks of History: now, and when its caches were last invalidated.
+    u64 seen = 0, acquired = 0;
+    u64 last_source = 0;
+    bool at_grid_barrier = false;
+    bool l0_is_empty = false;  // it has invalidated the cache, and not touched device memory since
+  };
+
+  struct GroupState {
+    u64 number = 0;
+    u64 first_tick = 0;
+    u64 last_barrier = 0;
+    u64 written_back = 0;
+  };
+
+  /// The wave at hand.
+  struct View {
+    const Event& event;
+    GroupState& group;
+    WaveState* waves;  // all of its workgroup
+    u32 index, parity;
+    u64 oldest_load_into_lds;  // that is outstanding
+
+    WaveState& self() const { return waves[index]; }
+    const Arrival& passed(u32 wave) const { return waves[wave].passed[parity]; }
+  };
+
+  explicit Ordering(Context& context);
+
+  void start(const Group& group);
+  void open_barrier(const Group& group, u64 tick);
+  View view(const Event& event);
+
+  void arrive(const View& view);
+  void arrive_at_grid_barrier(const View& view);
+  void write_back(const View& view) { view.group.written_back = view.event.tick; }
+  void invalidate(const View& view, isa::Scope scope);
+  /// The wave writes to device memory: whoever sees that write may learn what the wave has completed.
+  void release(const View& view);
+  /// An atomic carries on what the write before it released.
+  void continue_release(const View& view, Stamp write) { history_.link(view.event.tick, write.tick); }
+  /// The wave has read a flag or the result of an atomic.
+  void acquire(const View& view, Area area, Stamp write);
+
+  u64 workgroup_of(u64 tick) const;
+  bool is_in_group(const View& view, Stamp stamp) const {
+    return stamp.tick >= runs_.back().first_tick ||
+           (stamp.tick >= view.group.first_tick && workgroup_of(stamp.tick) == view.group.number);
+  }
+
+  /// For an access by the same workgroup: whether it is complete and comes before what the wave does now.
+  bool follows(const View& view, Area area, Stamp old) const {
+    if (old.wave == view.index) return old.kind != Stamp::load_into_lds || old.tick < view.oldest_load_into_lds;
+    const Arrival& arrival = view.passed(old.wave);
+    return old.tick < (area == Area::lds ? arrival.lds : arrival.global)[old.kind] ||
+           old.tick < view.self().learnt[old.wave];
+  }
+  /// Whether a load that may hit in the L0 cache could still miss a write of another wave of the workgroup.
+  bool may_be_stale(const View& view, Stamp write) const {
+    return spans_compute_units_ && write.wave != view.index && write.tick >= view.self().fresh[write.wave];
+  }
+  /// For an access by another workgroup. `cached` is for a load that may hit in a cache below the device's.
+  bool follows_remotely(const View& view, Stamp old, bool needs_write_back, bool cached);
+
+ private:
+  /// From its first tick to the next run's, one workgroup ran.
+  struct Run {
+    u64 first_tick, workgroup;
+  };
+
+  void learn_from(const View& view, u32 wave, u64 tick);
+  void join(u64& known, u64 other, u64 tick);
+
+  Context& context_;
+  /// A workgroup's waves have different L0 caches, so they order device memory only by waits and invalidations.
+  bool spans_compute_units_;
+  Slots<GroupState> groups_;
+  Slots<WaveState> waves_;
+  std::vector<Run> runs_;
+  History history_;
+  u64 last_grid_barrier_ = 0;
+};
+
+}  // namespace lanewise::check

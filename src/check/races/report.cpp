@@ -1,0 +1,120 @@
+#include "check/races/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace lanewise::check {
+namespace {
+
+const char* verb(Stamp stamp) {
+  constexpr const char* kVerbs[] = {"read", "write", "atomic", "load into LDS"};
+  return kVerbs[stamp.kind];
+}
+
+class Reporter {
+ public:
+  Reporter(Context& context, Ordering& ordering, const Race& race)
+      : context_(context),
+        ordering_(ordering),
+        race_(race),
+        event_(race.view.event),
+        area_(race.access.area),
+        in_group_(ordering.is_in_group(race.view, race.old)) {}
+
+  void report() {
+    if (!race_.access.writes()) context_.findings.explain(event_.site);
+    if (!race_.old.writes()) context_.findings.explain(race_.other);
+    if (in_group_ && race_.old.wave == race_.view.index) return own_load_into_lds();
+    const Ordering::Arrival& arrival = race_.view.passed(in_group_ ? race_.old.wave : 0);
+    if (in_group_ && race_.old.tick < arrival.tick) {
+      const auto straddler = std::ranges::find(arrival.straddlers, race_.old.tick, &Ordering::Straddler::tick);
+      if (straddler != arrival.straddlers.end()) return handed_over(*arrival.barrier, *straddler);
+    }
+    context_.findings.add(area_ == Area::lds ? Kind::lds_race : Kind::global_race, event_.site, race_.other, [&] {
+      return Diagnostic{here(),
+                        fmt::format("{} at {}{} races with {} {} by {}", race_.access.verb(), where(),
+                                    area_ == Area::lds ? "" : ",", race_.old.kind == Stamp::atomic ? "an" : "a",
+                                    verb(race_.old), in_group_ ? "another wave" : "another workgroup"),
+                        fix(),
+                        {{there(race_.other), fmt::format("the other {} is here", verb(race_.old))}},
+                        context_.details(area_, race_.address)};
+    });
+  }
+
+ private:
+  std::string where() const { return context_.describe(area_, race_.address); }
+  machine::Place here() const { return event_.place(race_.access.shown(event_, race_.lanes)); }
+
+  /// In the wave that made the earlier access.
+  machine::Place there(const Site& site) const {
+    const u64 number = ordering_.workgroup_of(race_.old.tick);
+    const Dim3 grid = context_.launch.grid();
+    const Dim3 id{static_cast<u32>(number % grid.x), static_cast<u32>(number / grid.x % grid.y),
+                  static_cast<u32>(number / grid.x / grid.y)};
+    return {site.instruction.address, site.instruction.text, id, static_cast<u32>(race_.old.wave)};
+  }
+
+  const char* fix() const {
+    const Ordering::View& view = race_.view;
+    if (in_group_ && ordering_.follows(view, area_, race_.old))
+      return "the barrier does not cover global memory: fence it too, so that the L0 cache is invalidated";
+    if (in_group_) return "put a barrier between them, or make both atomic";
+    if (ordering_.follows_remotely(view, race_.old, race_.needs_write_back, false))
+      return "acquire at device scope before this read, so that the caches are invalidated";
+    if (ordering_.follows_remotely(view, race_.old, false, false))
+      return "release at device scope after the write, so that the L2 cache is written back";
+    return "make both atomic, order them by a release and an acquire at device scope, or use two launches";
+  }
+
+  report::Json details(const std::string& wait) const {
+    report::Json json = context_.details(area_, race_.address);
+    json["wait"] = wait;
+    return json;
+  }
+
+  void own_load_into_lds() {
+    Outstanding& outstanding = context_.outstanding[event_.wave_slot];
+    const auto entries = outstanding.on(isa::Counter::vm);
+    const auto load = std::ranges::find(entries, race_.old.tick, &Outstanding::Entry::tick);
+    if (load == entries.end()) return;  // the wait for another conflict has covered it
+    isa::Wait missing;
+    const u32 limit = missing[isa::Counter::vm] = outstanding.limit_for(isa::Counter::vm, *load);
+    context_.findings.add(Kind::missing_wait, event_.site, race_.other, [&] {
+      const std::string wait = isa::wait_instruction(isa::Counter::vm, limit, context_.target);
+      return Diagnostic{here(),
+                        fmt::format("{} at {} while {} has yet to write it", race_.access.verb(), where(),
+                                    race_.other.instruction.mnemonic),
+                        fmt::format("insert `{}` before this instruction", wait),
+                        {{there(race_.other), "the outstanding instruction is here"}},
+                        details(wait)};
+    });
+    outstanding.wait(missing);
+  }
+
+  void handed_over(const Site& barrier, const Ordering::Straddler& straddler) {
+    context_.findings.add(Kind::missing_wait, barrier, race_.other, [&] {
+      const std::string wait = isa::wait_instruction(straddler.counter, straddler.limit, context_.target);
+      return Diagnostic{there(barrier),
+                        fmt::format("the barrier hands {}{} to another wave while {} is outstanding", where(),
+                                    area_ == Area::lds ? "" : ",", race_.other.instruction.mnemonic),
+                        fmt::format("insert `{}` before the barrier", wait),
+                        {{there(race_.other), "the outstanding instruction is here"},
+                         {here(), fmt::format("the other wave's {} is here", race_.access.verb())}},
+                        details(wait)};
+    });
+  }
+
+  Context& context_;
+  Ordering& ordering_;
+  const Race& race_;
+  const Event& event_;
+  Area area_;
+  bool in_group_;
+};
+
+}  // namespace
+
+void report_race(Context& context, Ordering& ordering, const Race& race) { Reporter(context, ordering, race).report(); }
+
+}  // namespace lanewise::check

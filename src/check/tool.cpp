@@ -1,0 +1,52 @@
+#include "check/tool.h"
+
+#include "check/checker.h"
+
+namespace lanewise::check {
+namespace {
+
+const char* fix_for(machine::FaultKind kind) {
+  switch (kind) {
+    case machine::FaultKind::out_of_bounds: return "check the index against the size";
+    case machine::FaultKind::misaligned: return "align the data to its size";
+    case machine::FaultKind::use_after_free: return "free it only after the last launch that uses it";
+    case machine::FaultKind::deadlock: return "make sure that what they wait for can happen while they do";
+    default: return nullptr;
+  }
+}
+
+class CheckTool final : public launch::Tool {
+ public:
+  explicit CheckTool(const Settings& settings) : filter_(settings) {}
+
+  bool marks_unwritten_memory() const override { return filter_.wants(Kind::uninitialised_read); }
+
+  void begin(launch::Launch& launch) override {
+    if (!filter_.ignores_kernel(launch.kernel_name())) launch.dispatch.observer = &checker_.emplace(launch, filter_);
+  }
+
+  void end(const launch::Launch& /*launch*/, const runtime::DispatchResult& result, report::Launch& entry,
+           report::Report& report) override {
+    if (!checker_) return;
+    if (const char* fix = result.fault ? fix_for(result.fault->kind) : nullptr) {
+      report.findings.back().message += std::string("; ") + fix;
+      report.findings.back().details["fix"] = fix;
+    }
+    // A fault ends the launch, so it stays last.
+    const std::vector<report::Finding> findings = checker_->findings();
+    report.findings.insert(report.findings.end() - result.fault.has_value(), findings.begin(), findings.end());
+    entry.details["dropped_lanes"] = checker_->dropped_lanes();
+    entry.details["suppressed"] = checker_->suppressed();
+    checker_.reset();
+  }
+
+ private:
+  Filter filter_;
+  std::optional<Checker> checker_;
+};
+
+}  // namespace
+
+std::unique_ptr<launch::Tool> make_tool(const Settings& settings) { return std::make_unique<CheckTool>(settings); }
+
+}  // namespace lanewise::check

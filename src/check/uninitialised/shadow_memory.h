@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstring>
+#include <memory>
+
+#include "check/page_map.h"
+#include "check/uninitialised/shadow.h"
+#include "launch/execute.h"
+
+namespace lanewise::check {
+
+/// The shadow of one area. A page that is all defined takes no room.
+class ShadowMemory {
+ public:
+  /// Up to four bytes.
+  struct Word {
+    u32 undefined = 0;
+    Origin origin;
+  };
+
+  /// Makes it LDS or scratch, all undefined.
+  void forget() { ++generation_; }
+  /// Makes it the launch's device memory.
+  void follow(const launch::Launch& launch) {
+    launch_ = &launch;
+    all_defined_ = !launch.from_program && launch.uninitialised.empty();
+  }
+
+  /// The lanes of an access in which a byte is undefined.
+  LaneMask undefined_lanes(const Access& access);
+  void define(const Access& access, LaneMask lanes);
+  Word read(u64 address, u32 bytes);
+  void write(u64 address, u32 bytes, Word word);
+
+ private:
+  static constexpr u64 kPageBytes = machine::kPageBytes;
+
+  struct Page {
+    std::array<u8, kPageBytes> undefined;
+    std::array<Origin, kPageBytes / 4> origins;
+  };
+  struct Entry {
+    std::unique_ptr<Page> page;
+    u64 generation = 0;
+  };
+
+  [[gnu::always_inline]] Entry& entry(u64 address) {
+    Entry& entry = pages_.at(address, [this](u64 first) { return Entry{device_page(first)}; });
+    if (entry.generation != generation_) [[unlikely]]
+      renew(entry);
+    return entry;
+  }
+  void renew(Entry& entry) const;
+  std::unique_ptr<Page> device_page(u64 address) const;
+  template <class Visit>
+  void for_each_piece(const Access& access, LaneMask lanes, Visit visit);
+
+  PageMap<Entry> pages_;
+  u64 generation_ = 0;
+  const launch::Launch* launch_ = nullptr;
+  bool all_defined_ = false;
+};
+
+}  // namespace lanewise::check

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "check/uninitialised/shadow.h"
+
+namespace lanewise::check {
+
+/// The shadow of one wave's registers.
+class ShadowRegisters {
+ public:
+  struct Summary {
+    LaneMask lanes = 0;  // with undefined bits. A scalar register has all or none
+    u32 bits = 0;        // those that may be undefined in any of them
+    Origin origin;
+    bool differ = false;  // those lanes do not all have just `bits`, so each has its own word
+  };
+
+  /// Makes every register defined, or every one undefined.
+  void reset(u32 vgprs, u32 lanes, bool undefined);
+
+  const Summary& operator[](Register r) const { return summaries_[r]; }
+  u32 at(Register r, u32 lane) const {
+    const Summary& summary = summaries_[r];
+    return (summary.lanes >> lane & 1) == 0 ? 0 : summary.differ ? words_[index(r, lane)] : summary.bits;
+  }
+
+  void define(Register r, LaneMask lanes = ~LaneMask{0}) { summaries_[r].lanes &= ~lanes; }
+  void read(Register r, LaneMask lanes, Shadow& into) const;
+  void write(Register r, LaneMask lanes, const Shadow& from);
+
+ private:
+  std::size_t index(Register r, u32 lane) const { return std::size_t{r} * lanes_ + lane - kFirstVector * lanes_; }
+
+  std::vector<Summary> summaries_;
+  std::vector<u32> words_;
+  u32 lanes_ = 0;
+};
+
+}  // namespace lanewise::check

@@ -1,0 +1,396 @@
+// Follows undefined bits through each instruction's program, and reports them where they come to matter.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "check/checks.h"
+#include "check/uninitialised/shadow_memory.h"
+#include "check/uninitialised/shadow_registers.h"
+#include "ir/lanes.h"
+
+namespace lanewise::check {
+namespace {
+
+using ir::Id;
+using ir::Op;
+namespace sreg = ir::sreg;
+
+class Uninitialised final : public Check {
+ public:
+  explicit Uninitialised(Context& context) : context_(context), sources_(1) { device_.follow(context.launch); }
+
+  Interest prepare(const Site& site) override {
+    const ir::Program& program = site.program;
+    if (shadows_.size() < program.nodes.size()) shadows_.resize(program.nodes.size());
+    Facts& facts = facts_.emplace_back(Facts{.is_simple = !site.indexes_registers});
+    for (const ir::Node& node : program.nodes) {
+      if (node.op == Op::write_vgpr && !is_exec_mask(program, node.args[1])) facts.writes_under_exec = false;
+    }
+    return {true, !program.nodes.empty()};
+  }
+
+  void on_workgroup_start(const Group& group) override {
+    lds_.of(group).forget();
+    const std::span<WaveState> waves = waves_.waves(group);
+    for (u32 i = 0; i < waves.size(); ++i) {
+      waves[i].scratch.forget();
+      start(waves[i].registers, group.workgroup.waves[i].registers.vgprs);
+    }
+  }
+
+  void on_access(const Event& event, const Access& access) override {
+    begin(event);
+    const Id id = &access.node - event.site.program.nodes.data();
+    ShadowMemory& memory = access.area == Area::global ? device_
+                           : access.area == Area::lds  ? lds_[event.group_slot]
+                                                       : waves_[event.wave_slot].scratch;
+    const LaneMask undefined = access.node.op == Op::store ? 0 : memory.undefined_lanes(access);
+    if (all_defined_ && undefined == 0) {
+      if (access.node.op == Op::store) memory.define(access, access.lanes);
+      return;
+    }
+    all_defined_ = false;
+    evaluate(event, id + 1);
+    check_address(event, access);
+    if (access.node.op == Op::load) load(event, access, id, memory, undefined);
+    if (access.node.op == Op::store) store(event, access, memory);
+    if (access.node.op == Op::atomic) atomic(event, access, id, memory, undefined);
+  }
+
+  void on_step(const Event& event) override {
+    begin(event);
+    begun_ = false;
+    ShadowRegisters& registers = waves_[event.wave_slot].registers;
+    if (all_defined_ && define_results(event, registers)) return;
+
+    const ir::Program& program = event.site.program;
+    evaluate(event, program.nodes.size());
+    for (const ir::Node& node : program.nodes) {
+      if (ir::is_write(node.op)) write(event, node, registers);
+      if (node.op == Op::wave_call) multiply(event, *program.functions[node.immediate], registers);
+    }
+    const ir::Exit& exit = program.exit;
+    const bool decides =
+        exit.kind == ir::Exit::Kind::branch || exit.kind == ir::Exit::Kind::jump || exit.kind == ir::Exit::Kind::call;
+    if (decides && exit.value != ir::kNone && shadows_[exit.value].lanes != 0)
+      report(event, event.exec, shadows_[exit.value].origin, "this branch depends on");
+  }
+
+ private:
+  struct Facts {
+    bool is_simple;
+    bool writes_under_exec = true;
+  };
+
+  struct WaveState {
+    ShadowRegisters registers;
+    ShadowMemory scratch;
+  };
+
+  /// An instruction that read what was never written.
+  struct Source {
+    const Site* site = nullptr;
+    std::string place;  // "v3", "LDS"
+    bool is_device_memory = false;
+  };
+
+  static bool is_exec_mask(const ir::Program& program, Id id) {
+    if (program[id].op != Op::lanes) return false;
+    const ir::Node& mask = program[program[id].args[0]];
+    const ir::Node& low = mask.op == Op::pack ? program[mask.args[0]] : mask;
+    return low.op == Op::read_sgpr && low.immediate == sreg::exec;
+  }
+
+  /// What the kernel descriptor asks for is defined, and so are the hardware's own registers.
+  void start(ShadowRegisters& registers, u32 vgprs) const {
+    registers.reset(vgprs, context_.lanes, !context_.launch.snippet);
+    const target::KernelDescriptor& descriptor = context_.descriptor;
+    u32 sgprs = descriptor.user_sgprs() + descriptor.wants_workgroup_info() + descriptor.wants_scratch_offset();
+    for (u32 d = 0; d < 3; ++d) sgprs += descriptor.wants_workgroup_id(d);
+    for (Register r = 0; r < kFirstVector; ++r) {
+      if (r < sgprs || (r >= sreg::ttmp && r != sreg::m0 && r != sreg::scc)) registers.define(r);
+    }
+    const u32 ids = context_.target.has_packed_work_item_ids() ? 1 : std::min(descriptor.work_item_dimensions(), 3u);
+    for (u32 row = 0; row < ids; ++row) registers.define(kFirstVector + row);
+  }
+
+  /// Most instructions read nothing undefined, and then no node needs a shadow.
+  [[gnu::always_inline]] void begin(const Event& event) {
+    if (std::exchange(begun_, true)) return;
+    evaluated_ = 0;
+    const ShadowRegisters& registers = waves_[event.wave_slot].registers;
+    all_defined_ = facts_[event.site.index].is_simple;
+    for (const RegisterUse& use : event.site.reads) {
+      const ShadowRegisters::Summary& summary = registers[use.number];
+      if (summary.lanes != 0 && (summary.bits & use.bits) != 0 && (use.every_lane || (summary.lanes & event.exec) != 0))
+        all_defined_ = false;
+    }
+  }
+
+  /// False if it takes more than EXEC to tell which bits are written.
+  [[gnu::always_inline]] bool define_results(const Event& event, ShadowRegisters& registers) {
+    for (const RegisterUse& use : event.site.writes) {
+      const ShadowRegisters::Summary& summary = registers[use.number];
+      if (summary.lanes == 0 || (summary.bits & use.bits) == 0) continue;
+      if (use.bits != ~0u || (is_vector(use.number) && !facts_[event.site.index].writes_under_exec)) return false;
+      registers.define(use.number, use.every_lane ? ~LaneMask{0} : event.exec);
+    }
+    return true;
+  }
+
+  /// The register that an `_at` node names, as ir/lanes.h has it, or kRegisters for none.
+  static Register indexed(const Event& event, const ir::Node& node) {
+    const u64 number = event.step.value(node.args[node.arity - 1]);
+    const bool scalar = node.op == Op::read_sgpr_at || node.op == Op::write_sgpr_at;
+    const Register first = scalar ? 0 : kFirstVector;
+    if (number < (scalar ? ir::kIndexedSgprs : event.wave().registers.vgprs)) return first + number;
+    return ir::is_write(node.op) ? kRegisters : first;
+  }
+
+  /// Gives the nodes before `end` their shadows. That of a load or an atomic starts defined.
+  void evaluate(const Event& event, Id end) {
+    const ir::Program& program = event.site.program;
+    for (; evaluated_ < end; ++evaluated_) {
+      const ir::Node& node = program[evaluated_];
+      Shadow& shadow = shadows_[evaluated_];
+      shadow.lanes = 0;
+      shadow.varying = node.varying;
+      switch (node.op) {
+        case Op::read_sgpr: read(event, node.immediate, ~LaneMask{0}, shadow); break;
+        case Op::read_vgpr: read(event, kFirstVector + node.immediate, event.exec, shadow); break;
+        case Op::read_vgpr_all: read(event, kFirstVector + node.immediate, ~LaneMask{0}, shadow); break;
+        case Op::read_sgpr_at:
+        case Op::read_vgpr_at:
+          check_index(event, node);
+          read(event, indexed(event, node), ~LaneMask{0}, shadow);
+          break;
+        case Op::word:
+          if (shadows_[node.args[0]].lanes != 0) shadow = loaded_[node.args[0]][node.immediate];
+          break;
+        default:
+          if (node.op >= Op::add && node.op <= Op::push) propagate(event.step, evaluated_, shadows_);
+      }
+    }
+  }
+
+  void read(const Event& event, Register r, LaneMask lanes, Shadow& shadow) {
+    waves_[event.wave_slot].registers.read(r, lanes, shadow);
+    if (shadow.lanes != 0 && shadow.origin.source == 0)
+      shadow.origin = origin_at(event, r, [&] { return Source{&event.site, context_.name_of(r)}; });
+  }
+
+  void write(const Event& event, const ir::Node& node, ShadowRegisters& registers) {
+    const bool scalar = node.op == Op::write_sgpr || node.op == Op::write_sgpr_at;
+    Register r = (scalar ? 0 : kFirstVector) + node.immediate;
+    if (node.op == Op::write_sgpr_at || node.op == Op::write_vgpr_at) {
+      check_index(event, node);
+      r = indexed(event, node);
+      if (r == kRegisters) return;
+    }
+    const Shadow& value = shadows_[node.args[0]];
+    if (!is_exec(r)) return registers.write(r, scalar ? 1 : event.step.mask(node.args[1]), value);
+    // EXEC stays defined, so that what follows is not reported again.
+    const LaneMask lanes = value.at(0) << (r == sreg::exec ? 0 : 32) & low_bits(context_.lanes);
+    if (lanes != 0 && std::exchange(exec_reported_at_, context_.steps) != context_.steps)
+      report(event, lanes, value.origin, "EXEC depends on");
+  }
+
+  void multiply(const Event& event, const ir::WaveFunction& function, ShadowRegisters& registers) {
+    const u32 lanes = context_.lanes;
+    std::vector<u32> undefined(std::size_t{event.wave().registers.vgprs} * lanes);
+    Shadow shadow{.varying = true};
+    Origin origin;
+    for (const RegisterUse& use : event.site.reads) {
+      if (!is_vector(use.number) || registers[use.number].lanes == 0) continue;
+      read(event, use.number, ~LaneMask{0}, shadow);
+      origin = {shadow.origin.source, true};
+      for (u32 lane = 0; lane < lanes; ++lane) undefined[(use.number - kFirstVector) * lanes + lane] = shadow.at(lane);
+    }
+    undefined = propagate(function, event.wave().registers, undefined);
+    for (const RegisterUse& use : event.site.writes) {
+      shadow.lanes = 0;
+      shadow.origin = origin;
+      for (u32 lane = 0; lane < lanes; ++lane) shadow.set(lane, undefined[(use.number - kFirstVector) * lanes + lane]);
+      registers.write(use.number, low_bits(lanes), shadow);
+    }
+  }
+
+  /// The origin of undefined bits that an access finds in memory.
+  Origin origin_in(const Event& event, const Access& access, u64 address, Origin stored) {
+    if (stored.source != 0) return stored;
+    if (access.area != Area::global) {
+      return origin_at(event, kRegisters + static_cast<u32>(access.area),
+                       [&] { return Source{&event.site, access.area == Area::lds ? "LDS" : "scratch"}; });
+    }
+    if (!buffer_ || address - buffer_->address >= buffer_->size) buffer_ = context_.memory().find(address);
+    return origin_at(event, buffer_ ? buffer_->address : kRegisters,
+                     [&] { return Source{&event.site, context_.describe(Area::global, address), true}; });
+  }
+
+  template <class Make>
+  Origin origin_at(const Event& event, u64 place, Make make) {
+    const std::pair key{event.site.index, place};
+    if (key != last_source_.first) {
+      const auto [known, is_new] =
+          source_numbers_.try_emplace(key, std::min<std::size_t>(sources_.size(), Origin::kMostSources));
+      if (is_new && sources_.size() <= Origin::kMostSources) sources_.push_back(make());
+      last_source_ = *known;
+    }
+    return {last_source_.second};
+  }
+
+  void load(const Event& event, const Access& access, Id id, ShadowMemory& memory, LaneMask undefined) {
+    if (undefined == 0) return;
+    if (loaded_.size() <= id) loaded_.resize(id + 1);
+    std::vector<Shadow>& words = loaded_[id];
+    if (std::exchange(shadows_[id].lanes, undefined) == 0) {
+      words.resize(divide_up(access.bytes, 4));
+      for (Shadow& word : words) word.lanes = 0, word.varying = access.node.varying, word.origin = {};
+    }
+    for_each_lane(undefined, [&](u32 lane) {
+      if (is_beyond_lds(access, lane)) return;
+      for (u32 w = 0; w < words.size(); ++w) {
+        const u64 address = access.addresses[lane] + 4 * w;
+        const ShadowMemory::Word word = memory.read(address, std::min(access.bytes, 4u));
+        if (word.undefined != 0 && (words[w].lanes == 0 || word.origin.computed))
+          words[w].origin = origin_in(event, access, address, word.origin);
+        words[w].set(lane, word.undefined);
+      }
+    });
+  }
+
+  /// That is a finding of its own.
+  bool is_beyond_lds(const Access& access, u32 lane) const {
+    return access.area == Area::lds &&
+           access.addresses[lane] + access.bytes > context_.launch.dispatch.packet.group_segment_size;
+  }
+
+  /// Moving undefined bits to device memory is no bug in itself: that is how padding goes with a structure, and how
+  /// memory is copied. But a register, LDS or scratch that gives nothing defined at all was surely meant to.
+  void store(const Event& event, const Access& access, ShadowMemory& memory) {
+    const u32 bytes = std::min(access.bytes, 4u), whole = low_bits(8 * bytes);
+    LaneMask reported = 0, wholly = access.lanes, touched = 0;
+    Origin origin;
+    for (const Id data : access.node.arguments().subspan(2)) {
+      const Shadow& word = shadows_[data];
+      LaneMask some = 0, all = 0;
+      for_each_lane(word.lanes & access.lanes, [&](u32 lane) {
+        some |= LaneMask{(word.at(lane) & whole) != 0} << lane;
+        all |= LaneMask{(word.at(lane) & whole) == whole} << lane;
+      });
+      touched |= some;
+      wholly &= all;
+      if (some == 0) continue;
+      if (sources_[word.origin.source].is_device_memory) wholly = 0;
+      if (word.origin.computed) reported |= some;
+      if (!origin.computed) origin = word.origin;
+    }
+    reported = access.area == Area::global ? reported | wholly : 0;
+    if (reported != 0) report_result(event, access, reported, origin, origin.computed ? "is computed from" : "is");
+
+    memory.define(access, access.lanes);
+    for_each_lane(touched & ~reported, [&](u32 lane) {
+      for (u32 w = 0; w + 2 < access.node.arity; ++w) {
+        const Shadow& word = shadows_[access.node.args[2 + w]];
+        memory.write(access.addresses[lane] + 4 * w, bytes, {static_cast<u32>(word.at(lane)) & whole, word.origin});
+      }
+    });
+  }
+
+  void atomic(const Event& event, const Access& access, Id id, ShadowMemory& memory, LaneMask undefined) {
+    const Shadow &data = shadows_[access.node.args[2]], &other = shadows_[access.node.args[3]];
+    const ir::Atomic kind = event.site.program.access(access.node).atomic;
+    Shadow& old = shadows_[id];
+    LaneMask reported = 0;
+    Origin cause;
+    for_each_lane((undefined | data.lanes | other.lanes) & access.lanes, [&](u32 lane) {
+      if (is_beyond_lds(access, lane)) return;
+      const u64 address = access.addresses[lane];
+      const ShadowMemory::Word low = memory.read(address, 4),
+                               high = access.bytes == 8 ? memory.read(address + 4, 4) : ShadowMemory::Word{};
+      const u64 before = low.undefined | u64{high.undefined} << 32, given = data.at(lane);
+      Origin origin = given != 0 ? data.origin : other.origin;
+      if (before != 0) old.origin = origin_in(event, access, address, (low.undefined != 0 ? low : high).origin);
+      old.set(lane, before);
+
+      u64 after = given;
+      if (kind != ir::Atomic::swap) {
+        const u64 value = event.step.value(access.node.args[2], lane);
+        after |= kind == ir::Atomic::bit_and              ? before & value
+                 : kind == ir::Atomic::bit_or             ? before & ~value
+                 : (before | given | other.at(lane)) != 0 ? ~u64{0}
+                                                          : 0;
+        if (before != 0) origin = old.origin;
+        origin.computed |= kind != ir::Atomic::bit_and && kind != ir::Atomic::bit_or;
+      }
+      if (after != 0 && origin.computed && access.area == Area::global) {
+        reported |= lane_bit(lane);
+        cause = origin;
+        after = 0;
+      }
+      for (u32 w = 0; w < access.bytes / 4; ++w)
+        memory.write(address + 4 * w, 4, {bit_field(after, 32 * w, 32), origin});
+    });
+    old.lanes &= access.node.varying ? ~reported : reported != 0 ? 0 : old.lanes;
+    if (reported != 0) report_result(event, access, reported, cause, "is computed from");
+  }
+
+  void check_address(const Event& event, const Access& access) {
+    for (const u32 i : {0, 1}) {
+      const Shadow& shadow = shadows_[access.node.args[i]];
+      if (const LaneMask lanes = shadow.lanes & access.lanes) {
+        return report(event, access.shown(event, lanes), shadow.origin,
+                      i == 0 ? "this address depends on" : "whether this access is in range depends on");
+      }
+    }
+  }
+
+  void check_index(const Event& event, const ir::Node& node) {
+    if (const Shadow& index = shadows_[node.args[node.arity - 1]]; index.lanes != 0)
+      report(event, event.exec, index.origin, "the number of this register depends on");
+  }
+
+  void report_result(const Event& event, const Access& access, LaneMask lanes, Origin origin, const char* verb) {
+    report(event, access.shown(event, lanes), origin, verb, access.addresses[std::countr_zero(lanes)]);
+  }
+
+  void report(const Event& event, LaneMask lanes, Origin origin, const char* what, std::optional<u64> stored_at = {}) {
+    const Source& source = sources_[origin.source];
+    context_.findings.add(Kind::uninitialised_read, event.site, *source.site, [&] {
+      return Diagnostic{
+          event.place(lanes),
+          fmt::format(
+              "{}{} an uninitialised value, from {}",
+              stored_at ? fmt::format("what is written at {}, ", context_.describe(Area::global, *stored_at)) : "",
+              what, source.place),
+          "write it before it is read",
+          {{event.place_of(*source.site, 0), "it is read here"}},
+          stored_at ? context_.details(Area::global, *stored_at) : report::Json{}};
+    });
+  }
+
+  Context& context_;
+  std::vector<Facts> facts_;  // by site
+  Slots<WaveState> waves_;
+  Slots<ShadowMemory> lds_;
+  ShadowMemory device_;
+
+  std::vector<Source> sources_;
+  std::map<std::pair<u32, u64>, u16> source_numbers_;  // by site, and register, area or buffer
+  std::pair<std::pair<u32, u64>, u16> last_source_{{~0u, 0}, 0};
+  std::shared_ptr<const machine::Allocation> buffer_;  // where undefined bits were last found
+
+  // The instruction at hand.
+  bool begun_ = false, all_defined_ = true;
+  Id evaluated_ = 0;
+  std::vector<Shadow> shadows_;              // by node
+  std::vector<std::vector<Shadow>> loaded_;  // by node: a load's words, if its own shadow has lanes
+  u64 exec_reported_at_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Check> check_uninitialised(Context& context) { return std::make_unique<Uninitialised>(context); }
+
+}  // namespace lanewise::check

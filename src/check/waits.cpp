@@ -1,0 +1,125 @@
+// Registers that are used while a memory instruction has yet to deliver them. Memory that is handed over too early is
+// for races.cpp.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "check/checks.h"
+
+namespace lanewise::check {
+namespace {
+
+using isa::Counter;
+
+class Waits final : public Check {
+ public:
+  explicit Waits(Context& context) : context_(context) {}
+
+  Interest prepare(const Site& site) override {
+    return {.accesses = site.instruction.encoding == isa::Encoding::flat,
+            .steps = !site.reads.empty() || !site.writes.empty()};
+  }
+
+  void on_access(const Event& event, const Access& access) override {
+    if (access.area == Area::lds) flat_lds_ = {event.tick, access.lanes};
+  }
+
+  void on_step(const Event& event) override {
+    const Outstanding& outstanding = context_.outstanding[event.wave_slot];
+    if (!outstanding.holds_any()) return;
+    bool suspect = false;
+    for (const RegisterUse& use : event.site.reads) suspect |= outstanding.may_hold(use.number);
+    for (const RegisterUse& use : event.site.writes) suspect |= outstanding.may_hold(use.number);
+    if (suspect) examine(event, event.site.reads, event.site.writes);
+    if (event.site.indexes_registers) examine_indexed(event);
+  }
+
+ private:
+  struct Conflict {
+    Register number;
+    LaneMask lanes;
+    bool writes;
+  };
+
+  /// The lanes in which this instruction's own results come back behind those of others on the counter.
+  LaneMask lanes_in_order(const Event& event, Counter counter) const {
+    const isa::Raised raised = event.site.raised;
+    if (!raised.has(counter)) return 0;
+    if (raised.queue == isa::Queue::vector_memory || raised.queue == isa::Queue::lds) return event.exec;
+    if (raised.queue != isa::Queue::flat) return 0;
+    const LaneMask lds = flat_lds_.first == event.tick ? flat_lds_.second : 0;
+    return counter == Counter::lgkm ? lds : event.exec & ~lds;
+  }
+
+  static std::optional<Conflict> overlap(std::span<const RegisterUse> held, std::span<const RegisterUse> uses,
+                                         LaneMask held_lanes, LaneMask exec, bool writes) {
+    for (const RegisterUse& use : uses) {
+      const auto same = std::ranges::find(held, use.number, &RegisterUse::number);
+      if (same == held.end() || (same->bits & use.bits) == 0) continue;
+      if (!is_vector(use.number)) return Conflict{use.number, exec, writes};
+      if (const LaneMask lanes = held_lanes & (use.every_lane ? ~LaneMask{0} : exec))
+        return Conflict{use.number, lanes, writes};
+    }
+    return std::nullopt;
+  }
+
+  void examine(const Event& event, std::span<const RegisterUse> reads, std::span<const RegisterUse> writes) {
+    Outstanding& outstanding = context_.outstanding[event.wave_slot];
+    for (const Counter counter : isa::kAllCounters) {
+      for (const Outstanding::Entry& entry : outstanding.on(counter) | std::views::reverse) {
+        const auto held = Outstanding::held_by(counter, entry);
+        const LaneMask overtaking = entry.lanes & ~(entry.in_order ? lanes_in_order(event, counter) : 0);
+        std::optional<Conflict> conflict;
+        if (counter != Counter::exp) conflict = overlap(held, reads, entry.lanes, event.exec, false);
+        if (!conflict) conflict = overlap(held, writes, overtaking, event.exec, true);
+        if (!conflict || (counter == Counter::exp && !is_vector(conflict->number))) continue;
+
+        isa::Wait missing;
+        missing[counter] = outstanding.limit_for(counter, entry);
+        report(event, counter, missing[counter], entry, *conflict);
+        outstanding.wait(missing);  // so that one missing wait is one finding
+        break;
+      }
+    }
+  }
+
+  void examine_indexed(const Event& event) {
+    std::vector<RegisterUse> reads, writes;
+    for (const ir::Node& node : event.site.program.nodes) {
+      const bool scalar = node.op == ir::Op::read_sgpr_at || node.op == ir::Op::write_sgpr_at;
+      if (!scalar && node.op != ir::Op::read_vgpr_at && node.op != ir::Op::write_vgpr_at) continue;
+      const u64 number = event.step.value(node.args[node.arity - 1]);
+      if (number >= (scalar ? kFirstVector : ir::kMaxVgprs)) continue;
+      (ir::is_write(node.op) ? writes : reads)
+          .push_back({static_cast<Register>(scalar ? number : kFirstVector + number), scalar, ~0u});
+    }
+    examine(event, reads, writes);
+  }
+
+  void report(const Event& event, Counter counter, u32 limit, const Outstanding::Entry& entry, Conflict conflict) {
+    context_.findings.add(Kind::missing_wait, event.site, *entry.site, [&] {
+      const std::string name = context_.name_of(conflict.number);
+      const std::string wait = isa::wait_instruction(counter, limit, context_.target);
+      const char* task = counter == Counter::exp ? "read" : "write";
+      const bool scalar = entry.site->raised.queue == isa::Queue::scalar;
+      return Diagnostic{
+          event.place(conflict.lanes & low_bits(context_.lanes)),
+          fmt::format("{} is {} while {} has yet to {} it", name, conflict.writes ? "overwritten" : "read",
+                      entry.site->instruction.mnemonic, task),
+          fmt::format("insert `{}` before this instruction{}", wait,
+                      scalar ? " (scalar loads return out of order, so only zero will do)" : ""),
+          {{event.place_of(*entry.site, entry.in_order ? entry.lanes : 0), "the outstanding instruction is here"}},
+          report::Json::Object{{"register", name}, {"wait", wait}}};
+    });
+  }
+
+  Context& context_;
+  std::pair<u64, LaneMask> flat_lds_;  // the last flat instruction that went to LDS: its tick, and those lanes
+};
+
+}  // namespace
+
+std::unique_ptr<Check> check_waits(Context& context) { return std::make_unique<Waits>(context); }
+
+}  // namespace lanewise::check

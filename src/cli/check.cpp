@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "check/findings.h"
+#include "check/sarif.h"
+#include "cli/work.h"
+
+namespace lanewise::cli {
+namespace {
+
+std::string verdict(const report::Report& report) {
+  u64 dropped = 0, suppressed = 0;
+  for (const report::Launch& launch : report.launches.value_or(std::vector<report::Launch>{})) {
+    dropped += launch.details.at("dropped_lanes").number();
+    suppressed += launch.details.at("suppressed").number();
+  }
+  std::string text = report.findings.empty() ? "no findings" : counted(report.findings.size(), "finding");
+  if (suppressed != 0) text += fmt::format(", {} suppressed", suppressed);
+  if (dropped != 0) text += fmt::format("; range checks of buffer instructions dropped {}", counted(dropped, "lane"));
+  return text + "\n";
+}
+
+int run_check(const Invocation& invocation, report::Report& report) {
+  const std::optional<std::string> sarif = invocation.settings.text("--sarif");
+  if (sarif) check_writable(*sarif);
+  const int status = run_work(invocation, report);
+  check::fold_repeats(report.findings);
+  report.text += verdict(report);
+  if (sarif) {
+    const std::string& artifact = invocation.program ? invocation.program->front() : file_operand(invocation);
+    write_file(*sarif, {check::to_sarif(report.findings, LANEWISE_VERSION, artifact).pretty()});
+  }
+  return status;
+}
+
+}  // namespace
+
+Command check_command() {
+  Command command =
+      work_command("check", "run, and report bugs in the kernel", R"(
+# Look for missing waits and wait states, races, uninitialised values and stray accesses
+lanewise check examples/saxpy.cl --gpu mi300x --block 8 \
+    --arg y=zeros:f32:8 --arg iota:f32:8 --arg f32:2.5 --arg u32:8
+
+# A load whose result is used too soon
+printf 'ds_load_b32 v1, v0\nv_add_f32 v2, v1, v1' | lanewise check -
+
+# Check some kernels of a program for races, and write the findings for CI
+lanewise check --kernel 'reduce*' --only '*-race' --sarif lanewise.sarif -- ./my-program
+)",
+                   {"Findings",
+                    {{"--only", "KIND[,KIND]", "look for these kinds alone; globs such as '*-race' will do"},
+                     {"--ignore", "KIND[,KIND]", "look for all kinds but these"},
+                     {"--ignore-kernel", "GLOB", "run these kernels unchecked, at full speed"},
+                     {"--suppressions", "FILE", "leave out the findings that it lists"},
+                     {"--sarif", "FILE", "also write the findings as SARIF 2.1.0"}}});
+  command.run = run_check;
+  return command;
+}
+
+}  // namespace lanewise::cli

@@ -1,0 +1,254 @@
+"""Faulty instructions and their corrected twins. The numbers of wait states are the manuals'.
+
+In each case `|` separates instructions, `!` marks the one that must be reported, and `+` those that only the corrected
+twin has. A case with no `!` is correct as it stands. s[0:1] and v[10:11] point to a buffer, and v0 is 4 x the lane.
+"""
+
+import json
+
+import pytest
+
+from support.command import TARGETS
+
+GCN, CDNA, RDNA = TARGETS[:3], TARGETS[3:7], TARGETS[7:]
+BEFORE_RDNA, GFX9, CDNA2_UP, CDNA3_UP, RDNA3 = GCN + CDNA, TARGETS[1:7], CDNA[1:], CDNA[2:], RDNA[2:4]
+RDNA4 = ["gfx1201"]
+LANE_OFFSETS = ",".join(str(4 * lane) for lane in range(64))
+
+
+def spelt(target, text):
+    """Fills in what each generation spells differently."""
+    new, split = target in RDNA[2:], target in RDNA4
+    flat = target == "gfx803"
+    words = {
+        "LOAD": "flat_load_dword" if flat else "global_load_dword",
+        "STORE": "flat_store_dword" if flat else "global_store_dword",
+        "ADDRESS": "v[10:11]" if flat else "v[10:11], off",
+        "OFF": "" if flat else ", off",
+        "READ": "ds_load_b32" if new else "ds_read_b32",
+        "WRITE": "ds_store_b32" if new else "ds_write_b32",
+        "VM0": "s_wait_loadcnt 0" if split else "s_waitcnt vmcnt(0)",
+        "VM1": "s_wait_loadcnt 1" if split else "s_waitcnt vmcnt(1)",
+        "DS0": "s_wait_dscnt 0" if split else "s_waitcnt lgkmcnt(0)",
+        "DS1": "s_wait_dscnt 1" if split else "s_waitcnt lgkmcnt(1)",
+        "KM0": "s_wait_kmcnt 0" if split else "s_waitcnt lgkmcnt(0)",
+        "KM1": "s_wait_kmcnt 1" if split else "s_waitcnt lgkmcnt(1)",
+        "EXEC": "s_mov_b32 exec_lo" if target in RDNA else "s_mov_b64 exec",
+    }
+    for word, spelling in words.items():
+        text = text.replace(word, spelling)
+    return text
+
+
+def check(lanewise, target, lines, status, *flags):
+    lanes = 32 if target in RDNA else 64
+    offsets = ",".join(LANE_OFFSETS.split(",")[:lanes])
+    presets = ["s[0:1]=zeros:u32:1024", "v[10:11]=zeros:u32:1024", f"v0={offsets}"]
+    presets += ["m0=0xffffffff"] * (target == "gfx803")
+    sets = [word for preset in presets for word in ("--set", preset)]
+    report = lanewise.report("check", "-", "--gpu", target, *sets, *flags, stdin="\n".join(lines), status=status)
+    return report["findings"]
+
+
+def twins(lanewise, target, kind, case):
+    """Returns the faulty one's finding."""
+    lines = [line.strip() for line in spelt(target, case).split("|")]
+    assert check(lanewise, target, [line.lstrip("+!") for line in lines], 0) == []
+    faulty = [line for line in lines if not line.startswith("+")]
+    marked = [number for number, line in enumerate(faulty, 1) if line.startswith("!")]
+    if not marked:
+        return None
+    findings = check(lanewise, target, [line.lstrip("!") for line in faulty], 1)
+    assert [(finding["kind"], finding["source"]["line"]) for finding in findings] == [(kind, marked[0])], case
+    return findings[0]
+
+
+def on_each(cases):
+    """One test for each target, with all its cases."""
+    by_target = [(target, [case for targets, case in cases if target in targets]) for target in TARGETS]
+    return pytest.mark.parametrize("target, cases", [pytest.param(*pair, id=pair[0]) for pair in by_target])
+
+
+SOME = ["gfx803", "gfx900", "gfx942", "gfx1030", "gfx1201"]
+WAITS = [
+    (TARGETS, "LOAD v1, ADDRESS | +VM0 | !v_mov_b32 v2, v1"),
+    (TARGETS, "READ v1, v0 | +DS0 | !v_mov_b32 v2, v1"),
+    (TARGETS, "s_load_dword s4, s[0:1], 0 | s_load_dword s5, s[0:1], 4 | KM1 | +KM0 | !s_mov_b32 s6, s4"),
+    (SOME, "LOAD v1, ADDRESS | +VM0 | !v_mov_b32 v1, 0"),
+    (SOME, "LOAD v1, ADDRESS | LOAD v2, ADDRESS | +VM1 | !v_mov_b32 v3, v1"),
+    (SOME, "LOAD v1, ADDRESS | LOAD v2, ADDRESS | VM1 | +VM0 | !v_mov_b32 v3, v2"),
+    (SOME, "LOAD v1, ADDRESS | +VM0 | !READ v1, v0"),
+    (SOME, "LOAD v1, ADDRESS | DS0 | s_branch over | VM0 | over: | +VM0 | !v_mov_b32 v2, v1"),
+    (SOME, "READ v1, v0 | s_load_dword s4, s[0:1], 0 | DS1 | +DS0 | !v_mov_b32 v2, v1"),
+    (SOME, "LOAD v1, ADDRESS | LOAD v1, ADDRESS | VM0 | v_mov_b32 v2, v1"),
+    (SOME, "WRITE v0, v0 | READ v1, v0 | DS0 | STORE v[10:11], v1 OFF"),
+    (SOME, "EXEC, 1 | LOAD v1, ADDRESS | EXEC, 2 | v_mov_b32 v1, 0"),
+    (GFX9, "LOAD v1, ADDRESS | STORE v[10:11], v2 OFF | VM1 | v_mov_b32 v2, v1"),
+    (RDNA, "LOAD v1, ADDRESS | STORE v[10:11], v2 OFF | VM1 | +VM0 | !v_mov_b32 v2, v1"),
+    (["gfx900", "gfx1030"], "global_load_short_d16 v1, ADDRESS | ds_read_u16_d16_hi v1, v0"),
+    (["gfx1030"], "ds_read_u16_d16_hi v1, v0 | v_add_f16 v2, v1, v1 | +DS0 | !v_lshrrev_b32 v2, 16, v1"),
+    (["gfx90a"], "global_load_dword a1, ADDRESS | +VM0 | !v_accvgpr_read_b32 v1, a1"),
+    (["gfx1030"], "LOAD v3, ADDRESS | s_mov_b32 m0, 2 | +VM0 | !v_movrels_b32 v5, v1"),
+    (CDNA3_UP, "global_load_lds_dword ADDRESS | +VM0 | !READ v1, v0"),
+    (CDNA3_UP, "global_load_lds_dword ADDRESS | WRITE v0, v0 offset:512"),
+]
+
+
+@on_each(WAITS)
+def test_missing_wait(lanewise, target, cases):
+    for case in cases:
+        if finding := twins(lanewise, target, "missing-wait", case):
+            assert finding["wait"] == spelt(target, case.split("+")[1].split("|")[0].strip()), case
+            assert finding["wait"] in finding["message"] and len(finding["related"]) == 1
+
+
+def after_mfma(mfma, second, wait_states):
+    nops = [f"+s_nop {min(8, wait_states - done) - 1}" for done in range(0, wait_states, 8)]
+    return " | ".join([mfma, *nops, "!" + second])
+
+
+F16_16 = "v_mfma_f32_16x16x16f16 v[4:7], v[12:13], v[14:15], v[4:7]"
+F16_32 = "v_mfma_f32_32x32x8f16 v[16:31], v[12:13], v[14:15], v[16:31]"
+F64 = "v_mfma_f64_16x16x4f64 v[16:23], v[12:13], v[14:15], v[16:23]"
+ACC = "v_mfma_f32_32x32x8f16 a[0:15], v[12:13], v[14:15], a[0:15]"
+WMMA = "v_wmma_f32_16x16x16_f16 v[{}], v[{}], v[{}], v[40:47]"
+WAIT_STATES = [
+    (BEFORE_RDNA, "v_mov_b32 v1, 1 | +s_nop 1 | !v_mov_b32_dpp v2, v1 row_shr:1"),
+    (BEFORE_RDNA, "v_readfirstlane_b32 s4, v0 | s_nop 0 | +s_nop 2 | !v_readlane_b32 s5, v0, s4"),
+    (GCN, "v_cmpx_eq_u32 vcc, v0, v0 | +s_nop 4 | !v_mov_b32_dpp v2, v1 row_shr:1"),
+    (GCN, "v_cmp_eq_u32 vcc, v0, v0 | +s_nop 3 | !v_div_fmas_f32 v1, v2, v3, v4"),
+    (GCN, "v_cmp_eq_u32 vcc, v0, v0 | +s_nop 4 | !v_mov_b32 v1, src_vccz"),
+    (GCN, "s_setreg_b32 hwreg(3), s4 | +s_nop 1 | !s_getreg_b32 s5, hwreg(3)"),
+    (GCN, "v_mov_b32 v1, 1 | s_branch over | s_nop 7 | over: | +s_nop 0 | !v_mov_b32_dpp v2, v1 row_shr:1"),
+    (GCN, "v_mov_b32 v1, 1 | v_mov_b32_dpp v2, v3 row_shr:1"),
+    (GFX9, "v_mov_b32 v1, s0 | s_nop 0 | v_readfirstlane_b32 s0, v1 | +s_nop 4 | !global_load_dword v1, v0, s[0:1]"),
+    (["gfx900"], "s_mov_b32 m0, 1 | +s_nop 0 | !s_movrels_b32 s4, s5"),
+    (GCN + CDNA[:2], "STOREx4 v[10:11], v[4:7] OFF | +s_nop 0 | !v_mov_b32 v5, 0"),
+    (CDNA3_UP, "STOREx4 v[10:11], v[4:7] OFF | +s_nop 1 | !v_mov_b32 v5, 0"),
+    (CDNA3_UP, "STOREx2 v[10:11], v[4:5] OFF | v_mov_b32 v5, 0"),
+    (CDNA3_UP, "v_readfirstlane_b32 s4, v0 | +s_nop 1 | !v_mov_b32 v1, s4"),
+    (CDNA3_UP, "v_add_co_u32 v1, vcc, v0, v0 | v_addc_co_u32 v2, vcc, v0, v0, vcc"),
+    (CDNA3_UP, "v_mov_b32 v1, 1 | +s_nop 0 | !v_readlane_b32 s4, v1, 0"),
+    (CDNA3_UP, "v_exp_f32 v1, v0 | +s_nop 0 | !v_add_f32 v2, v1, v1"),
+    (CDNA3_UP, "v_mov_b32_sdwa v1, v0 dst_sel:WORD_1 | +s_nop 0 | !v_add_f32 v2, v1, v1"),
+    (["gfx950"], "v_mov_b32 v1, 1 | +s_nop 1 | !v_permlane32_swap_b32 v1, v2"),
+    (["gfx908"], after_mfma(ACC, "v_accvgpr_read_b32 v1, a3", 18)),
+    (["gfx908"], after_mfma(ACC, "v_accvgpr_write_b32 a3, v1", 15)),
+    (["gfx908"], "v_accvgpr_write_b32 a3, v1 | +s_nop 0 | !" + ACC),
+    (CDNA, f"v_mov_b32 v12, 0 | +s_nop 1 | !{ACC} | {ACC}"),
+    (["gfx90a"], after_mfma(F16_16, "v_mov_b32 v1, v4", 11)),
+    (["gfx942"], after_mfma(F16_16, "v_mov_b32 v1, v4", 7)),
+    (["gfx950"], after_mfma(F16_16, "v_mov_b32 v1, v4", 8)),
+    (["gfx90a"], after_mfma(F16_32, "STORE v[10:11], v20 OFF", 19)),
+    (["gfx942"], after_mfma(F16_32, "v_mfma_f32_16x16x16f16 v[16:19], v[12:13], v[14:15], v[16:19]", 9)),
+    (["gfx942"], after_mfma("v_mfma_f32_16x16x4_f32 v[4:7], v12, v13, v[4:7]", "v_mov_b32 v4, 0", 10)),
+    (CDNA2_UP, after_mfma(F64, "STORE v[10:11], v20 OFF", 18)),
+    (CDNA2_UP, "v_dot2_f32_f16 v1, v2, v3, v1 | v_dot2_f32_f16 v1, v2, v3, v1 | +s_nop 2 | !v_mov_b32 v2, v1"),
+    (RDNA, "v_cmpx_eq_u32 v0, v0 | +v_nop | !v_permlane16_b32 v1, v0, s4, s5"),
+    (RDNA, "v_mov_b32 v1, 1 | v_mov_b32_dpp v2, v1 row_shr:1"),
+    (RDNA3, f"{WMMA.format('16:23', '24:31', '32:39')} | s_nop 0 | +v_nop | !{WMMA.format('48:55', '16:23', '32:39')}"),
+    (RDNA4, f"{WMMA.format('16:23', '24:27', '32:35')} | +v_nop | !{WMMA.format('48:55', '24:27', '20:23')}"),
+    (RDNA4, "v_mov_b32 v1, s5 | s_mov_b32 s4, 0x42 | +s_wait_alu 0xfffe | !s_mov_b32 s6, s4"),
+    (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | +s_wait_alu 0xf1ff | !v_mov_b32 v1, s4"),
+    (RDNA4, "s_mov_b32 s4, 0x42 | v_mov_b32 v1, s4"),
+]
+
+
+@on_each(WAIT_STATES)
+def test_missing_nop(lanewise, target, cases):
+    for case in cases:
+        finding = twins(lanewise, target, "missing-nop", case)
+        if finding and "s_wait_alu" not in case:
+            added = [line.split() for line in case.split("|") if "+" in line]
+            assert finding["missing"] == sum(int(words[1]) + 1 if len(words) > 1 else 1 for words in added), case
+            assert len(finding["related"]) == 1
+
+
+OTHERS = [
+    (TARGETS, ("misaligned", "s_mov_b32 s4, 2 | +s_mov_b32 s4, 4 | !s_load_dword s5, s[0:1], s4")),
+    (["gfx803"], ("misaligned", "v_mov_b32 v1, 2 | +v_mov_b32 v1, 4 | !WRITE v1, v0")),
+    (SOME, ("misaligned", "v_mov_b32 v1, 2 | +v_mov_b32 v1, 4 | !ds_add_u32 v1, v0")),
+    (["gfx900", "gfx1100"], ("misaligned", "v_mov_b32 v1, 2 | WRITE v1, v0")),
+    (["gfx803"], ("out-of-bounds", "s_mov_b32 m0, 0 | +s_mov_b32 m0, -1 | !WRITE v0, v0")),
+    (SOME, ("uninitialised-read", "+WRITE v0, v0 | READ v1, v0 | DS0 | !READ v2, v1")),
+    (SOME, ("uninitialised-read", "+WRITE v0, v0 | READ v1, v0 | DS0 | !v_cmpx_eq_u32 v1, v0")),
+    (SOME, ("uninitialised-read", "+WRITE v0, v0 | READ v1, v0 | DS0 | v_cmp_eq_u32 v1, v0 | !s_cbranch_vccz e | e:")),
+    (SOME, ("uninitialised-read", "READ v1, v0 | DS0 | v_and_b32 v1, 0, v1 | READ v2, v1")),
+    (SOME, ("uninitialised-read", "ds_write_b16 v0, v0 | READ v1, v0 | DS0 | +v_and_b32 v1, 0xff, v1 | !READ v2, v1")),
+    (RDNA3, ("wmma-lane-mismatch", f"v_mov_b32 v25, v0 | +v_and_b32 v25, 63, v0 | !{WMMA.format('16:23', '24:31', '32:39')}")),
+    (RDNA4, ("deadlock", "+s_barrier_signal -1 | !s_barrier_wait -1")),
+    (SOME, ("trap", "+s_endpgm | !s_trap 2")),
+]
+
+
+@on_each(OTHERS)
+def test_other_kinds(lanewise, target, cases):
+    for kind, case in cases:
+        twins(lanewise, target, kind, case)
+
+
+def test_a_matrix_product_keeps_undefined_rows_apart(lanewise):
+    # Only row 0 of A is defined. It is in lanes 0, 16, 32 and 48, and row 0 of D is v4 in lanes 0 to 15.
+    product = "READ v12, v0 | DS0 | s_mov_b32 exec_lo, 0x10001 | s_mov_b32 exec_hi, 0x10001 | v_mov_b32 v12, 1.0"
+    product += " | EXEC, -1 | v_mov_b32 v13, 1.0 | s_nop 1 | v_mfma_f32_16x16x4f32 v[4:7], v12, v13, 0 | s_nop 15"
+    twins(lanewise, "gfx90a", "uninitialised-read", product + " | +EXEC, 0xffff | !STORE v[10:11], v4 OFF")
+
+
+def test_lanes_that_a_buffer_drops_are_counted(lanewise):
+    code = "s_mov_b32 s2, 40\ns_mov_b32 s3, 0x20000\nbuffer_load_dword v1, v0, s[0:3], 0 offen"
+    flags = ["--set", "s[0:1]=zeros:u32:10", "--set", f"v0={LANE_OFFSETS}"]
+    report = lanewise.report("check", "-", "--gpu", "gfx900", *flags, stdin=code)
+    assert report["launches"][0]["dropped_lanes"] == 54 and report["findings"] == []
+
+
+TWO_BUGS = [".rept 3", "ds_read_b32 v1, v0", "v_mov_b32 v2, v1", ".endr", "v_mov_b32_dpp v3, v2 row_shr:1"]
+
+
+def kinds(findings):
+    return sorted({finding["kind"] for finding in findings})
+
+
+def test_repeats_are_folded_and_counted(lanewise):
+    findings = check(lanewise, "gfx900", TWO_BUGS[1:3], 1, "--grid", "5", "--block", "128")
+    assert [finding["count"] for finding in findings] == [10]
+
+
+def test_filters(lanewise):
+    assert kinds(check(lanewise, "gfx900", TWO_BUGS, 1)) == ["missing-nop", "missing-wait"]
+    assert kinds(check(lanewise, "gfx900", TWO_BUGS, 1, "--only", "missing-nop,*-race")) == ["missing-nop"]
+    assert kinds(check(lanewise, "gfx900", TWO_BUGS, 1, "--ignore", "missing-nop")) == ["missing-wait"]
+    assert check(lanewise, "gfx900", TWO_BUGS, 0, "--ignore-kernel", "snip*") == []
+    assert "did you mean 'lds-race'" in lanewise.error("check", "-", "--only", "lds-rase")
+
+
+@pytest.mark.parametrize(
+    "text, left",
+    [
+        ("version 1\n# known\nmissing-wait  # for now\n", ["missing-nop"]),
+        ("missing-* line=5", ["missing-wait"]),
+        ('* instruction="ds_read_b32 v1,*"', ["missing-nop"]),
+        ("* kernel=other", ["missing-nop", "missing-wait"]),
+    ],
+)
+def test_suppressions(lanewise, tmp_path, text, left):
+    (tmp_path / "known").write_text(text)
+    assert kinds(check(lanewise, "gfx900", TWO_BUGS, 1, "--suppressions", "known")) == left
+
+
+@pytest.mark.parametrize("text", ["\nrace", "\n* line=x", "\n* colour=red", '\n* file="a', "\nversion 2"])
+def test_bad_suppressions_name_their_line(lanewise, tmp_path, text):
+    (tmp_path / "known").write_text(text)
+    assert "known:2: " in lanewise.error("check", "-", "--suppressions", "known")
+
+
+def test_sarif(lanewise, tmp_path):
+    (tmp_path / "my code.s").write_text("ds_load_b32 v1, v0\nv_mov_b32 v2, v1\n")
+    lanewise("check", "my code.s", "--sarif", "out.sarif", status=1)
+    log = json.loads((tmp_path / "out.sarif").read_text())
+    [run] = log["runs"]
+    [result] = run["results"]
+    assert log["version"] == "2.1.0" and result["level"] == "error"
+    assert result["ruleId"] == "missing-wait" in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    place, other = (at["physicalLocation"] for at in result["locations"] + result["relatedLocations"])
+    assert place["artifactLocation"]["uri"] == "my%20code.s"
+    assert (place["region"]["startLine"], other["region"]["startLine"]) == (2, 1)
