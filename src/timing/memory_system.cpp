@@ -166,14 +166,19 @@ u64 MemorySystem::access_l2(u32 position, Sector sector, Request kind, double cy
   const bool hit = found || starts_there(in_l2_, number);
   ++(hit ? traffic.hits : traffic.misses);
   if (!found) line.ready = hit || kind == Request::write ? time : access_fabric(number, false, time);
-  if (!hit && kind != Request::write) traffic.fill_bytes += timing_.l2_line_bytes;
+  if (!hit && kind != Request::write) {
+    traffic.fill_bytes += timing_.l2_line_bytes;
+    traffic.fill_cycles += line.ready_at(time) - time;
+  }
   if (kind != Request::write) time = line.ready_at(time);
 
   // A dirty line is charged to the level below at once, not when it is evicted: then a short sample sees the traffic
   // of a long launch. Only a single L2 that holds everything can keep its lines past the end.
   if (kind != Request::read && !line.dirty && !(in_l2_.fits && card_.gpu.dies == 1)) {
     line.dirty = true;
-    time = std::max(time + kWriteSlack, access_fabric(number, true, time)) - kWriteSlack;
+    const u64 taken = access_fabric(number, true, time);
+    traffic.write_back_cycles += taken - time + (card_.gpu.caches.infinity_bytes ? infinity_latency_ : dram_latency_);
+    time = std::max(time + kWriteSlack, taken) - kWriteSlack;
   }
   return time + timing_.l2_latency;
 }

@@ -73,6 +73,7 @@ struct Traffic {
   double hits = 0, misses = 0;  // above L2, writes and atomics pass through and count as misses
   double read_bytes = 0, write_bytes = 0;
   double fill_bytes = 0;   // that it read from the level below
+  double fill_cycles = 0, write_back_cycles = 0;  // of L2: how long the level below took to answer, summed
   double utilisation = 0;  // 0 to 1: the share of its sustained bandwidth that the launch used. From graphics_l1 down
 };
 

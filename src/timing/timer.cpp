@@ -114,7 +114,7 @@ void add_traffic(Result& result, const Simulation& sample, double own, double sh
   for (u32 level = 0; level < kLevels; ++level) {
     Traffic& t = result.traffic[level];
     for (double* sum : {&t.reads, &t.writes, &t.atomics, &t.hits, &t.misses, &t.read_bytes, &t.write_bytes,
-                        &t.fill_bytes, &t.utilisation})
+                        &t.fill_bytes, &t.fill_cycles, &t.write_back_cycles, &t.utilisation})
       *sum *= static_cast<Level>(level) < Level::graphics_l1 ? own : shared;
     t.utilisation = std::min(t.utilisation / cycles, 1.0);
   }
