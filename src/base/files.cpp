@@ -23,15 +23,16 @@ constexpr u64 kChunkBytes = 64 << 10;
 }
 
 /// Returns errno, or zero.
-int write_pieces(int descriptor, std::initializer_list<std::string_view> pieces) {
-  for (std::string_view piece : pieces) {
-    while (!piece.empty()) {
+int write_pieces(int descriptor, const Pieces& pieces) {
+  int error = 0;
+  pieces([&](std::string_view piece) {
+    while (!piece.empty() && !error) {
       const ssize_t written = ::write(descriptor, piece.data(), piece.size());
-      if (written < 0 && errno != EINTR) return errno;
+      if (written < 0 && errno != EINTR) error = errno;
       if (written > 0) piece.remove_prefix(written);
     }
-  }
-  return 0;
+  });
+  return error;
 }
 
 /// Through any symbolic links, so that renaming replaces the file and not the link.
@@ -46,7 +47,7 @@ std::string resolve(std::string_view path) {
 
 /// Fills a file that has no name yet, so that being killed leaves nothing behind. Returns errno, zero, or nothing if
 /// the file system cannot do that.
-std::optional<int> write_unnamed(const std::string& path, std::initializer_list<std::string_view> pieces) {
+std::optional<int> write_unnamed(const std::string& path, const Pieces& pieces) {
   const int descriptor = open(folder_of(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
   if (descriptor < 0) return std::nullopt;
   const int error = write_pieces(descriptor, pieces);
@@ -56,7 +57,7 @@ std::optional<int> write_unnamed(const std::string& path, std::initializer_list<
   return done ? std::optional(error) : std::nullopt;
 }
 
-int write_named(const std::string& path, int flags, std::initializer_list<std::string_view> pieces) {
+int write_named(const std::string& path, int flags, const Pieces& pieces) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
   if (descriptor < 0) return errno;
   const int error = write_pieces(descriptor, pieces);
@@ -126,7 +127,7 @@ Bytes InputFile::read_all(u64 limit) {
 
 std::string read_text(std::string_view path, u64 limit) { return decode_text(read_file(path, limit).view); }
 
-void write_file(std::string_view path, std::initializer_list<std::string_view> pieces) {
+void write_file(std::string_view path, const Pieces& pieces) {
   check_writable(path);
   if (is_stream(std::string(path))) {
     if (const int error = write_named(std::string(path), O_APPEND, pieces)) fail("write", path, error);
@@ -143,6 +144,16 @@ void write_file(std::string_view path, std::initializer_list<std::string_view> p
     unlink(temporary.c_str());
     fail("write", path, error);
   }
+}
+
+void write_file(std::string_view path, std::initializer_list<std::string_view> pieces) {
+  write_file(path, [&](const Sink& sink) {
+    for (const std::string_view piece : pieces) sink(piece);
+  });
+}
+
+void write_all(int descriptor, std::string_view text, std::string_view name) {
+  if (const int error = write_pieces(descriptor, [&](const Sink& sink) { sink(text); })) fail("write", name, error);
 }
 
 void check_writable(std::string_view path) {
@@ -173,6 +184,26 @@ TemporaryFolder::TemporaryFolder() {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+Spool::Spool() {
+  const TemporaryFolder folder;
+  descriptor_ = open((folder / "spool").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (descriptor_ < 0) fail("make a file in", folder.path());
+}
+
+Spool::~Spool() { close(descriptor_); }
+
+std::string Spool::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), descriptor_); }
+
+void Spool::append(const std::string& path, std::string_view text) {
+  const int error = write_named(path, O_APPEND, [&](const Sink& sink) { sink(text); });
+  if (error) fail("write", "a temporary file", error);
+}
+
+void Spool::read(const Sink& sink) const {
+  InputFile file(path());
+  for (std::string piece; !(piece = file.read(1 << 16)).empty();) sink(piece);
 }
 
 }  // namespace lanewise

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -51,9 +52,16 @@ inline Bytes read_file(std::string_view path, u64 limit) { return InputFile(path
 /// Through decode_text.
 std::string read_text(std::string_view path, u64 limit);
 
+using Sink = std::function<void(std::string_view)>;
+/// Gives content to a sink, a piece at a time. It may be asked more than once.
+using Pieces = std::function<void(const Sink&)>;
+
 /// Writes the pieces as one file, so that whatever happens, `path` holds either what it held before or all of them.
 /// A device or a pipe is written directly.
 void write_file(std::string_view path, std::initializer_list<std::string_view> pieces);
+void write_file(std::string_view path, const Pieces& pieces);
+/// To an open file. `name` is for the message.
+void write_all(int descriptor, std::string_view text, std::string_view name);
 /// Fails now where write_file would fail later for want of a folder or of permission.
 void check_writable(std::string_view path);
 
@@ -76,6 +84,23 @@ class TemporaryFolder {
 
  private:
   std::string path_;
+};
+
+/// A temporary file without a name, so that nothing is left of it however the process ends.
+class Spool {
+ public:
+  Spool();
+  Spool(const Spool&) = delete;
+  Spool& operator=(const Spool&) = delete;
+  ~Spool();
+
+  /// By which this process and its children can append to it.
+  std::string path() const;
+  static void append(const std::string& path, std::string_view text);
+  void read(const Sink& sink) const;
+
+ private:
+  int descriptor_;
 };
 
 }  // namespace lanewise

@@ -15,4 +15,10 @@ struct SourceLine {
   bool operator==(const SourceLine&) const = default;
 };
 
+/// A line in a function that may have been inlined.
+struct SourceFrame {
+  std::string function;
+  SourceLine line;
+};
+
 }  // namespace lanewise

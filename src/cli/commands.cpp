@@ -9,6 +9,7 @@ namespace lanewise::cli {
 Command run_command();
 Command profile_command();
 Command check_command();
+Command trace_command();
 Command inspect_command();
 Command gpus_command();
 Command isa_command();
@@ -20,6 +21,7 @@ std::span<const Command> commands() {
         run_command(),
         profile_command(),
         check_command(),
+        trace_command(),
         inspect_command(),
         gpus_command(),
         isa_command(),

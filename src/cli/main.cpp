@@ -43,10 +43,10 @@ int status_of(const report::Report& report) {
 /// A program keeps standard output to itself.
 void present(const report::Report& report, const Invocation& invocation) {
   const std::optional<std::string> json = invocation.settings.text("--json");
-  if (json && json != "-") write_file(*json, {to_json(report).pretty()});
+  if (json && json != "-") write_file(*json, [&](const Sink& sink) { write_json(report, sink); });
   for (const std::string& warning : report.warnings) complain("warning", warning);
   if (json == "-") {
-    print(stdout, to_json(report).pretty());
+    write_json(report, [](std::string_view piece) { print(stdout, piece); });
   } else {
     print(report.of_program ? stderr : stdout, printable(summary(report) + report.text));
   }

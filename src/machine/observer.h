@@ -1,6 +1,7 @@
 #pragma once
 
 #include "machine/code.h"
+#include "machine/fault.h"
 #include "machine/wave.h"
 
 namespace lanewise::machine {
@@ -8,7 +9,7 @@ namespace lanewise::machine {
 /// One instruction of one wave, while it runs.
 class Step {
  public:
-  Step(const Wave& w, const Translation& t) : wave(w), instruction(t.instruction), program(t.program) {}
+  Step(const Wave& w, const Translation& t) : wave(w), translation(t), instruction(t.instruction), program(t.program) {}
 
   /// What a node has computed, in one lane if it varies. A b1 is 0 or 1.
   virtual u64 value(ir::Id node, u32 lane = 0) const = 0;
@@ -23,6 +24,7 @@ class Step {
   }
 
   const Wave& wave;
+  const Translation& translation;
   const isa::Instruction& instruction;
   const ir::Program& program;
 
@@ -43,9 +45,14 @@ class Observer {
 
   /// Asked whenever a wave starts, passes a barrier or jumps back. If not, the wave goes on at full speed, unseen.
   virtual bool watches(const Wave& /*wave*/) { return true; }
+  /// The last call, while the waves and their translations still exist. `fault` is null unless one stopped the launch.
+  virtual void on_launch_end(const Fault* /*fault*/) {}
+
   /// Asked now and then. If it has seen that no wave can ever finish, the launch stops with a deadlock.
   virtual bool sees_deadlock() const { return false; }
 
+  /// The wave is about to fetch an instruction. A debugger may change it here, or throw to abandon the launch.
+  virtual void before_step(Wave& /*wave*/) {}
   /// Before a load, store or atomic touches memory. The nodes before `memory` have their values.
   virtual void on_access(const Step& /*step*/, const ir::Node& /*memory*/) {}
   /// Every node has its value and memory is up to date, but the registers are still as the instruction found them.

@@ -143,6 +143,11 @@ const Symbol* CodeObject::find_symbol(std::string_view name) const {
   return found == image_.symbols.end() ? nullptr : &*found;
 }
 
-std::optional<SourceLine> CodeObject::source_line(u64 address) const { return lines_->find(address); }
+std::optional<SourceLine> CodeObject::source_line(u64 address) const {
+  const std::vector<SourceFrame> frames = source_frames(address);
+  return frames.empty() ? std::nullopt : std::optional(frames[0].line);
+}
+
+std::vector<SourceFrame> CodeObject::source_frames(u64 address) const { return lines_->find(address); }
 
 }  // namespace lanewise::object

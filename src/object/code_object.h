@@ -44,6 +44,8 @@ class CodeObject {
   const Symbol* find_symbol(std::string_view name) const;
   /// From the debug information. For code inlined from a system header, it is the line that called it.
   std::optional<SourceLine> source_line(u64 address) const;
+  /// That line, and then each call that it was inlined at.
+  std::vector<SourceFrame> source_frames(u64 address) const;
 
  private:
   CodeObject(Bytes bytes, std::string name);

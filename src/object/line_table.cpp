@@ -37,23 +37,25 @@ struct LineTable::Dwarf {
 LineTable::LineTable(std::string_view elf, const Image& image) : elf_(elf), image_(image) {}
 LineTable::~LineTable() = default;
 
-std::optional<SourceLine> LineTable::find(u64 address) {
+std::vector<SourceFrame> LineTable::find(u64 address) {
   const std::scoped_lock lock(mutex_);
   if (!dwarf_) dwarf_ = std::make_unique<Dwarf>(elf_);
   const Segment* segment = image_.segment_at(address);
-  if (!dwarf_->context || !segment) return std::nullopt;
+  if (!dwarf_->context || !segment) return {};
 
   llvm::object::SectionedAddress place{address};
   if (image_.relocatable) place = {address - segment->address, segment->section};
   using Kind = llvm::DILineInfoSpecifier::FileLineInfoKind;
-  const llvm::DIInliningInfo full = dwarf_->context->getInliningInfoForAddress(place, {Kind::AbsoluteFilePath});
+  const llvm::DIInliningInfo full =
+      dwarf_->context->getInliningInfoForAddress(place, {Kind::AbsoluteFilePath, llvm::DINameKind::ShortName});
   const llvm::DIInliningInfo brief = dwarf_->context->getInliningInfoForAddress(place, {Kind::RelativeFilePath});
-  std::optional<SourceLine> found;
+  std::vector<SourceFrame> found;
   for (u32 depth = 0; depth < std::min(full.getNumberOfFrames(), brief.getNumberOfFrames()); ++depth) {
     const llvm::DILineInfo& frame = full.getFrame(depth);
     if (frame.Line == 0) continue;
-    found = {brief.getFrame(depth).FileName, frame.Line, frame.Column, frame.FileName};
-    if (!is_system_header(frame.FileName)) break;
+    if (found.size() == 1 && is_system_header(found[0].line.path)) found.clear();
+    found.push_back({frame.FunctionName == llvm::DILineInfo::BadString ? "" : frame.FunctionName,
+                     {brief.getFrame(depth).FileName, frame.Line, frame.Column, frame.FileName}});
   }
   return found;
 }

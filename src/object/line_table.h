@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "base/source_line.h"
 #include "object/image.h"
@@ -16,7 +16,7 @@ class LineTable {
   LineTable(std::string_view elf, const Image& image);
   ~LineTable();
 
-  std::optional<SourceLine> find(u64 address);
+  std::vector<SourceFrame> find(u64 address);
 
  private:
   struct Dwarf;

@@ -125,6 +125,15 @@ Json to_json(const Report& report) {
   return json;
 }
 
+void write_json(const Report& report, const Sink& sink) {
+  const std::string text = to_json(report).pretty();
+  if (!report.long_list) return sink(text);
+  sink(fmt::format("{},\n  \"{}\": [", trim(text.substr(0, text.rfind('}'))), report.long_list->key));
+  std::size_t comma = 1;
+  report.long_list->items->read([&](std::string_view piece) { sink(piece.substr(std::exchange(comma, 0))); });
+  sink("\n  ]\n}\n");
+}
+
 Report report_from_json(const Json& json, std::string_view origin) {
   if (!json.has("schema")) throw InputError("{} is not a report of lanewise's: it has no \"schema\"", origin);
   if (json.at("schema").real() != kSchema) {

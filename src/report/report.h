@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.h"
 #include "report/finding.h"
 #include "report/json.h"
 #include "target/gpu.h"
@@ -38,6 +39,12 @@ struct Report {
   std::string text;
   /// A program ran: it keeps standard output to itself, and its status is the command's.
   bool of_program = false;
+  /// One more key, whose list may be too long to hold in memory. Each item in the spool follows a comma.
+  struct LongList {
+    std::string key;
+    std::shared_ptr<const Spool> items;
+  };
+  std::optional<LongList> long_list;
 
   Launch& add(Launch launch) { return (launches ? *launches : launches.emplace()).emplace_back(std::move(launch)); }
   /// Each is given once.
@@ -49,6 +56,8 @@ struct Report {
 Json to_json(const target::Gpu& gpu);
 Json to_json(const Launch& launch);
 Json to_json(const Report& report);
+/// Indented, and with its long list.
+void write_json(const Report& report, const Sink& sink);
 /// Throws InputError, which begins with `origin`, for anything but a report of this schema.
 Report report_from_json(const Json& json, std::string_view origin);
 

@@ -51,6 +51,8 @@ class Grid {
   bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
   /// Stops the launch. Of several faults, the one in the first workgroup counts.
   void fail(u64 workgroup, machine::Fault fault);
+  /// Only for a launch that runs on one thread.
+  const machine::Fault* fault() const { return result_.fault ? &*result_.fault : nullptr; }
   /// Workers call this often. It gives the reason, if the launch should stop.
   std::optional<machine::FaultKind> attend(bool on_launching_thread, u64 newly_finished);
   void retire(const machine::Core& core);

@@ -68,6 +68,7 @@ void Worker::run() {
     if (stalled_rounds_ != 0) admit_if_stalled();
   }
   if (!compiled_) kernel_.interpreted += core_.executed - attended_at_;
+  if (grid_.dispatch.observer) grid_.dispatch.observer->on_launch_end(grid_.fault());
   grid_.retire(core_);
 }
 
@@ -177,6 +178,7 @@ Stop Worker::run_wave(Wave& wave) {
     Stop stop = machine::kLeft;
     u64 from = 0;
     do {
+      observer.before_step(wave);
       from = wave.pc;
       stop = kernel_.interpreter.step(wave, core_, observer);
     } while (stop == machine::kLeft && !shuffle_ && (wave.pc > from || observer.watches(wave)));

@@ -1,1 +1,1 @@
-lanewise_part(tools USES launch check profile)
+lanewise_part(tools USES launch check profile trace)

@@ -4,6 +4,7 @@
 
 #include "profile/tool.h"
 #include "check/tool.h"
+#include "trace/tool.h"
 
 namespace lanewise::tools {
 
@@ -13,6 +14,7 @@ std::unique_ptr<launch::Tool> make_tool(std::string_view command, const Settings
       {"run", nullptr},
       {"profile", profile::make_tool},
       {"check", check::make_tool},
+      {"trace", trace::make_tool},
   };
   const auto found = factories.find(command);
   return found != factories.end() && found->second ? found->second(settings) : nullptr;

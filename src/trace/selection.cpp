@@ -1,0 +1,53 @@
+#include "trace/selection.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "report/table.h"
+
+namespace lanewise::trace {
+namespace {
+
+constexpr u32 kMaxWaves = 32;
+
+LaneMask parse_lanes(std::string_view text) {
+  LaneMask lanes = 0;
+  for (const std::string_view range : split(text, ',')) {
+    const std::vector<std::string_view> ends = split(range, '-');
+    const auto first = parse_unsigned(trim(ends.front())), last = parse_unsigned(trim(ends.back()));
+    if (ends.size() > 2 || !first || !last || *first > *last || *last >= ir::kMaxLanes)
+      throw InputError("--lane takes lanes from 0 to 63, such as 5 or 0-3,8, not '{}'", text);
+    lanes |= low_bits(*last + 1) & ~low_bits(*first);
+  }
+  return lanes;
+}
+
+}  // namespace
+
+Selection::Selection(const Settings& settings) {
+  if (settings.text("--workgroup") != "all") workgroup = settings.dim3("--workgroup", 0).value_or(Dim3{0, 0, 0});
+  if (settings.text("--wave") != "all") wave = settings.number("--wave", 0, kMaxWaves - 1).value_or(0);
+  if (settings.has("--lane")) lanes = {0, true};
+  for (const std::string& text : settings.all("--lane")) lanes.lanes |= parse_lanes(text);
+}
+
+std::optional<std::string> Selection::mismatch(const Names& names) const {
+  const launch::Launch& launch = names.launch();
+  if (workgroup && !workgroup_number(*workgroup, launch.grid())) return no_such_workgroup(*workgroup, launch.grid());
+  const u32 size = names.context().lanes;
+  if (const u64 waves = divide_up(launch.block().product(), size); wave >= waves)
+    return fmt::format("there is no wave {} in a workgroup of {}", *wave, counted(waves, "wave"));
+  if ((lanes.lanes & low_bits(size)) == 0)
+    return fmt::format("there is no lane {} in a wave of {}", std::countr_zero(lanes.lanes), size);
+  return std::nullopt;
+}
+
+std::optional<u64> workgroup_number(Dim3 id, Dim3 grid) {
+  if (id.x >= grid.x || id.y >= grid.y || id.z >= grid.z) return std::nullopt;
+  return (u64{id.z} * grid.y + id.y) * grid.x + id.x;
+}
+
+std::string no_such_workgroup(Dim3 id, Dim3 grid) {
+  return fmt::format("there is no workgroup {} in a grid of {}", workgroup_text(id), report::format_dim3(grid));
+}
+
+}  // namespace lanewise::trace
