@@ -47,6 +47,9 @@ piglit: all
 bench: all
 	@tools/install-packages demo bench
 	$(PYTHON) bench/run.py $(LANEWISE)
+	$(PYTHON) bench/run.py $(LANEWISE) --avx2
+	$(PYTHON) bench/run.py $(LANEWISE) --more
+	$(PYTHON) bench/engines.py $(LANEWISE)
 	$(PYTHON) bench/programs.py $(LANEWISE)
 	$(PYTHON) bench/matrix.py $(LANEWISE)
 

@@ -75,12 +75,6 @@ def fma_chains(groups: int, steps: int) -> Case:
     return Case(KERNELS / "fma_chains.cl", (groups,), (256,), [f32(0.5), u32(steps)], np.full(groups * 256, 24, f32))
 
 
-def matrix_gemm(n: int, wave_size: int) -> Case:
-    a, b = _random().random((2, n, n)).astype(np.float16)
-    product = a.astype(f32) @ b.astype(f32).T
-    return Case(KERNELS / "matrix_gemm.cl", (n // 32, n // 32), (wave_size,), [a, b, u32(n)], product, 1e-5)
-
-
 MORE_CASES: dict[str, Callable[[bool], Case]] = {
     make.__name__: make for make in (gemm_unrolled, attention, sort, calls, blur, maths, divide)
 }
