@@ -19,6 +19,7 @@ from more_cases import fma_chains, gemm_unrolled
 
 REPEATS = 3
 TARGET = "gfx1100"
+C_TYPES: dict[str, Any] = {"f": ctypes.c_float, "u": ctypes.c_uint32}
 COMPUTE_BOUND = ["sgemm", "mandelbrot", "nbody", "softmax"]
 
 
@@ -60,7 +61,7 @@ def build_native(folder: Path) -> ctypes.CDLL:
 
 def run_plain_c(native: ctypes.CDLL, case: Case) -> float:
     function = native[case.source.stem]
-    inputs = [v.ctypes if isinstance(v, np.ndarray) else np.ctypeslib.as_ctypes_type(v.dtype)(v) for v in case.inputs]
+    inputs = [v.ctypes if isinstance(v, np.ndarray) else C_TYPES[v.dtype.kind](v.item()) for v in case.inputs]
     output, items, times = np.empty_like(case.expected), ctypes.c_long(case.grid[0] * case.block[0]), []
     for _ in range(REPEATS):
         output.fill(0)

@@ -7,6 +7,7 @@ import pytest
 
 from cases import CASES
 from harness import compile_kernel, launch_flags, run_lanewise
+from more_cases import MORE_CASES
 from support.command import ENGINES, PROGRAM, ROOT, TARGETS
 
 
@@ -20,6 +21,15 @@ def test_suite(target, tmp_path):
         launch = [code_object, *launch_flags(case, tmp_path)]
         runs = [run_lanewise([PROGRAM, "run", "--engine", engine, *launch], case, tmp_path) for engine in ENGINES]
         assert runs[0]["wave_instructions"] == runs[1]["wave_instructions"] > 0, case.source.stem
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1201"])
+@pytest.mark.parametrize("name", MORE_CASES)
+def test_kernels_of_other_kinds(name, target, tmp_path):
+    case = MORE_CASES[name](False)
+    launch = [compile_kernel(case.source, target, tmp_path), *launch_flags(case, tmp_path)]
+    runs = [run_lanewise([PROGRAM, "run", "--engine", engine, *launch], case, tmp_path) for engine in ENGINES]
+    assert runs[0]["wave_instructions"] == runs[1]["wave_instructions"] > 0
 
 
 def test_demo():
