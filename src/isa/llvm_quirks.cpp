@@ -40,6 +40,20 @@ bool has_half_constant_255(const target::Target& target, const Words& words) {
   return (opcode == first || opcode == first + 1) && words[1] == kLiteral;
 }
 
+/// The word that holds the sources of CDNA 4's MFMA on 8-, 6- and 4-bit floats, which may follow a load of scales.
+/// Zero for any other instruction.
+u32 small_float_mfma_sources(const target::Target& target, const Words& words) {
+  constexpr u32 kLoadScales = 0xd3ac, kProduct16x16 = 0xd3ad, kProduct32x32 = 0xd3ae;
+  const u32 at = words[0] >> 16 == kLoadScales ? 2 : 0, opcode = words[at] >> 16;
+  return target.isa == target::Isa::cdna4 && (opcode == kProduct16x16 || opcode == kProduct32x32) ? at + 1 : 0;
+}
+
+bool has_scalar_mfma_source(const target::Target& target, const Words& words) {
+  constexpr u32 kFirstVgpr = 256;
+  const u32 at = small_float_mfma_sources(target, words);
+  return at != 0 && (bit_field(words[at], 0, 9) < kFirstVgpr || bit_field(words[at], 9, 9) < kFirstVgpr);
+}
+
 bool is_long_cmpx(const target::Target& target, u32 word) {
   constexpr u32 kVop3 = 0x35, kComparisons = 0x100;
   const u32 opcode = bit_field(word, 16, 10), writes_exec = target.major() == 10 ? 0x10 : 0x80;
@@ -51,7 +65,7 @@ bool is_long_cmpx(const target::Target& target, u32 word) {
 bool crashes_llvm(const target::Target& target, const Words& words) {
   return (target.major() <= 10 && has_reserved_sdwa_field(words)) ||
          (!target.is_rdna() && is_long_with_literal(words)) ||
-         (target.major() == 12 && is_barrier_with_literal(words[0]));
+         (target.major() == 12 && is_barrier_with_literal(words[0])) || has_scalar_mfma_source(target, words);
 }
 
 Words adapt_for_llvm(const target::Target& target, Words words) {

@@ -177,6 +177,7 @@ TEST_P(Engines, AgreeOnRandomInstructions) {
       code += variant + "s_addc_u32 s94, s94, s94\ns_xor_b64 s[96:97], s[96:97], vcc\n";
       if (form.mnemonic.starts_with("v_cmpx")) code += "s_xor_b64 s[98:99], s[98:99], exec\n";
     }
+    SCOPED_TRACE(fmt::format("batch {}, with MODE {:#x}", batch, generator.mode()));
     const test::Outcome outcome = snippet.run_both(code);
     EXPECT_FALSE(outcome.fault) << outcome.fault->message;
   }
