@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace lanewise::semantics::matrix {
@@ -118,6 +119,12 @@ std::string Shape::summary() const {
 std::span<const Shape> shapes() {
   static const std::vector<Shape> all = Catalogue().shapes;
   return all;
+}
+
+const Shape* find_shape(std::string_view mnemonic, Isa isa) {
+  const auto found = std::ranges::find_if(
+      shapes(), [&](const Shape& shape) { return shape.targets.has(isa) && shape.mnemonic(isa) == mnemonic; });
+  return found == shapes().end() ? nullptr : &*found;
 }
 
 }  // namespace lanewise::semantics::matrix
