@@ -21,6 +21,9 @@ u32 latency(Op op) {
   return (op >= Op::fadd && op <= Op::u32_from_float) || (op >= Op::mul && op <= Op::mul_high_signed) ? 4 : 1;
 }
 
+/// Accesses to scratch share a loop, so they must keep their order.
+bool may_be_private(ir::Space space) { return space == ir::Space::scratch || space == ir::Space::flat; }
+
 class Fitter {
  public:
   Fitter(Plan& plan, const ir::Program& program, u32 stage)
@@ -80,7 +83,7 @@ class Fitter {
     };
     for (const Id id : order_) {
       const ir::Node& node = program_[id];
-      const bool may_wait = node.op == Op::load ? program_.access(node).space != ir::Space::scratch
+      const bool may_wait = node.op == Op::load ? !may_be_private(program_.access(node).space)
                                                 : ir::is_pure(node.op) || node.op == Op::word;
       if (!may_wait || plan_.steps[id].kept) add(id);
     }

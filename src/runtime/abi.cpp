@@ -14,6 +14,7 @@ using target::KernelDescriptor;
 namespace sreg = ir::sreg;
 
 constexpr u32 kMaxWorkItems = 1024;
+constexpr u32 kMaxPackedGroups = 1 << 16;  // where the y and z ids share a register
 constexpr u32 kMaxScratchBytes = 1 << 20;  // a lane; a card allows an eighth of it or so
 constexpr u32 kDefaultStackBytes = 16 << 10;
 constexpr u64 kPreloadPrologueBytes = 256;  // loads the arguments where firmware cannot; firmware that can skips it
@@ -69,6 +70,10 @@ Abi::Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& 
   grid_ = {groups(items_.x, size_.x), groups(items_.y, size_.y), groups(items_.z, size_.z)};
   if (u64 total = 0; __builtin_mul_overflow(u64{grid_.x} * grid_.y, u64{grid_.z} * 2, &total))
     throw InputError("a grid of {} x {} x {} workgroups is too large", grid_.x, grid_.y, grid_.z);
+
+  if (target_.has_architected_sgprs() && std::max(grid_.y, grid_.z) > kMaxPackedGroups)
+    throw InputError("on {} a grid has at most {} workgroups in y and in z, not {}", target_.name, kMaxPackedGroups,
+                     std::max(grid_.y, grid_.z));
 
   entry_ = packet.kernel_object + descriptor_.entry_offset + (descriptor_.preload_words() ? kPreloadPrologueBytes : 0);
   lds_bytes_ = round_up(packet.group_segment_size, lds_granule(target_));

@@ -99,6 +99,7 @@ void Worker::fail_everywhere(FaultKind kind, std::string message, const Slot* on
       places.push_back(place(wave, wave.pc - back));
     }
   }
+  if (places.empty()) return;  // only if another thread has stopped the launch already
   grid_.fail((only ? only : resident_.front().get())->number,
              {kind, std::move(message), places.front(), 0, {places.begin() + 1, places.end()}});
 }

@@ -83,3 +83,24 @@ def test_a_second_run_takes_its_code_from_the_cache(lanewise, tmp_path):
     assert len(written) == 1 and run() == written  # a miss would replace the file
     next(tmp_path.glob("cache/jit/*/*")).write_bytes(b"damaged" * 100)
     assert run() != written
+
+
+def test_a_time_out_among_many_threads(lanewise):
+    launch = [ROOT / "bench/kernels/fma_chains.cl", "--grid", 1 << 18, *args(f"zeros:f32:{1 << 23}", "f32:1", "u32:4000")]
+    report = lanewise.report("run", *launch, "--engine", "interpreter", "--threads", 8, "--timeout", 0.15, status=1)
+    assert [finding["kind"] for finding in report["findings"]] == ["timeout"]
+
+
+def test_ids_that_would_not_fit_their_register_are_refused(lanewise):
+    launch = [ROOT / "bench/kernels/fma_chains.cl", "--grid", "1,70000", *args("zeros:f32:64", "f32:1", "u32:1")]
+    assert "at most 65536 workgroups in y" in lanewise.error("run", "--gpu", "gfx1201", *launch)
+
+
+def test_a_flat_load_keeps_its_place_among_scratch_stores(lanewise):
+    """With this many values at once, the JIT moves loads to where they are used."""
+    code = ["s_mov_b64 s[0:1], src_private_base", "v_mov_b32 v2, 0", "v_mov_b32 v3, s1", "v_mov_b32 v4, 111",
+            "scratch_store_b32 off, v0, off", "flat_load_b32 v5, v[2:3]", "scratch_store_b32 off, v4, off"]
+    code += [f"v_mul_lo_u32 v{10 + i}, v0, {i + 3}" for i in range(40)]
+    code += [f"v_xor_b32 v6, v6, v{10 + i}" for i in range(40)] + ["v_add_nc_u32 v5, 1, v5"]
+    report = lanewise.report("run", "-", "--engine", "jit", "--set", "v0=lane", stdin="\n".join(code))
+    assert report["registers"]["v5"] == list(range(1, 33))
