@@ -16,6 +16,8 @@ std::string_view name(Element element);
 /// Of `f8f6f4`, the widest.
 u32 bits(Element element);
 constexpr bool is_integer(Element element) { return element >= Element::i32; }
+/// What `f8f6f4` is when its field holds `code`, from 0 to 4.
+constexpr Element chosen_format(u32 code) { return static_cast<Element>(static_cast<u32>(Element::fp8) + code); }
 
 /// One matrix instruction: for each of `blocks`, D (m by n) = A (m by k) B (k by n) + C.
 struct Shape {
