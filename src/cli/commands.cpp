@@ -10,6 +10,7 @@ Command run_command();
 Command profile_command();
 Command check_command();
 Command trace_command();
+Command pipeline_command();
 Command inspect_command();
 Command gpus_command();
 Command isa_command();
@@ -22,6 +23,7 @@ std::span<const Command> commands() {
         profile_command(),
         check_command(),
         trace_command(),
+        pipeline_command(),
         inspect_command(),
         gpus_command(),
         isa_command(),

@@ -44,7 +44,9 @@ void price_matrix(Costs& costs, const Instruction& instruction, const target::Ta
                   const target::Timing& timing) {
   using semantics::matrix::Element;
   const semantics::matrix::Shape* shape = semantics::matrix::find_shape(instruction.mnemonic, target.isa);
-  const bool on_vector_alu = target.is_rdna() || (target.isa == Isa::cdna4 && shape && shape->a <= Element::f32);
+  const Element input = shape ? shape->a : Element::f16;
+  const bool on_vector_alu =
+      target.is_rdna() || input == Element::f64 || (input == Element::f32 && target.isa >= Isa::cdna3);
   costs.cycles = matrix_cycles(instruction, target, timing);
   costs.blocking = on_vector_alu ? costs.cycles : std::min(costs.cycles, timing.matrix_issue_cycles);
   costs.latency = 1;  // the next one that accumulates into the same registers follows at once

@@ -1,6 +1,7 @@
 #include "timing/processor.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace lanewise::timing {
@@ -104,11 +105,9 @@ void Processor::arbitrate(Simd& simd) {
   }
   if (std::exchange(reorder_, false)) {
     std::erase_if(simd.slots, [](const Slot& slot) { return !slot.wave; });
-    const auto priority = [](const Slot& slot) { return slot.wave->priority; };
-    const auto order = [&](const Slot& a, const Slot& b) {
-      return std::pair(priority(b), a.wave->start) < std::pair(priority(a), b.wave->start);
-    };
-    if (!std::ranges::is_sorted(simd.slots, order)) std::ranges::stable_sort(simd.slots, order);
+    std::ranges::sort(simd.slots, {}, [](const Slot& slot) {
+      return std::tuple(~slot.wave->priority, slot.wave->group->record->number, slot.wave->index);
+    });
   }
   next = std::max(std::min(next, simd.next), time + 1);
   simd.next = next == kNever ? kNever : sequencer_.turn(&simd - simds_.data(), next);
@@ -139,10 +138,9 @@ void Processor::issue(Simd& simd, Slot& slot, u64 time) {
   sequencer_.hold(wave, time, {busy});
   wave.ready = time + timing_.issue_cycles;
 
-  Passage done = op.is_vector_alu()                 ? issue_vector_alu(simd, wave, time)
-               : op.unit == Unit::control || op.unit < Unit::scalar_memory
-                   ? Passage{.sent = time, .issue = time, .cycles = op.cycles, .complete = time + op.cycles}
-                   : issue_memory(wave, time);
+  Passage done{.sent = time, .issue = time, .cycles = op.cycles, .complete = time + op.cycles};
+  if (op.is_vector_alu()) done = issue_vector_alu(simd, wave, time);
+  if (op.unit >= Unit::scalar_memory && op.unit <= Unit::lds) done = issue_memory(wave, time);
   if (op.unit == Unit::salu) done.complete += op.latency - 1;
   if (!op.is_vector_alu()) simd.gates[index_of(op.unit)] = time + op.cycles;
   wave.accounted = std::max(wave.accounted, done.issue + (wave.ready - time));
@@ -201,8 +199,8 @@ Passage Processor::issue_vector_alu(Simd& simd, Wave& wave, u64 time) {
   simd.gates[index_of(Unit::transcendental)] = std::max(gate, simd.gates[index_of(Unit::transcendental)]);
 
   // The halves of a wave64 keep their order, so it is the first half's result that the next instruction needs.
-  const u64 first_half = (queued || rdna ? entry : time) + op.cycles;
-  return {.sent = time, .issue = rdna ? entry : time, .cycles = cycles, .complete = first_half - 1 + op.latency};
+  const u64 issue = rdna ? entry : time, first_half = issue + std::max(op.cycles, timing_.issue_cycles);
+  return {.sent = time, .issue = issue, .cycles = cycles, .complete = first_half - 1 + op.latency};
 }
 
 Passage Processor::issue_memory(Wave& wave, u64 time) {

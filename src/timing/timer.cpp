@@ -123,11 +123,8 @@ void add_traffic(Result& result, const Simulation& sample, double own, double sh
 }  // namespace
 
 struct Timer::State {
-  State(runtime::Device& device, const runtime::Dispatch& dispatch, const Options& chosen)
-      : options(chosen),
-        card(device.gpu(), chosen),
-        shape(shape_of(card, device.memory(), dispatch)),
-        recorder(card, shape, device.memory(), chosen.exact) {}
+  State(const Options& o, const Card& c, const Shape& s, const machine::Memory& memory)
+      : options(o), card(c), shape(s), recorder(card, shape, memory, o.exact) {}
 
   Options options;
   Card card;
@@ -135,10 +132,20 @@ struct Timer::State {
   Recorder recorder;
 };
 
-Timer::Timer(runtime::Device& device, runtime::Dispatch& dispatch, const Options& options)
-    : state_(std::make_unique<State>(device, dispatch, options)) {
+Timer::Timer(runtime::Device& device, runtime::Dispatch& dispatch, const Options& options,
+             std::optional<Excerpt> excerpt) {
+  Card card(device.gpu(), options);
+  Shape shape = shape_of(card, device.memory(), dispatch);
+  if (excerpt) {
+    card.processors = 1;
+    shape.workgroups = std::min<u64>(shape.workgroups, excerpt->workgroups);
+    if (excerpt->all_resident) shape.resident = excerpt->workgroups;
+  }
+  state_ = std::make_unique<State>(options, card, shape, device.memory());
   dispatch.observer = &state_->recorder;
-  dispatch.observes = [recorder = &state_->recorder](u64 workgroup) { return recorder->observes(workgroup); };
+  dispatch.observes = [state = state_.get()](u64 workgroup) {
+    return workgroup < state->shape.workgroups && state->recorder.observes(workgroup);
+  };
   dispatch.count_executions = true;
 }
 

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/json.h"
+#include "timing/result.h"
+
+namespace lanewise::pipeline {
+
+/// One execution of an instruction. The first issue is cycle 0.
+struct Row {
+  std::string text;
+  u64 pc = 0;
+  u32 wave = 0, simd = 0;
+  u64 step = 0;  // in its wave, from 0
+  timing::Unit unit = timing::Unit::control;
+  u64 sent = 0, issue = 0, cycles = 0, complete = 0;
+  u64 stall = 0;
+  std::vector<std::string> causes;  // in words
+  report::Json stalls;              // the same as data
+};
+
+struct Diagram {
+  std::string title;
+  std::vector<Row> rows;  // as the sequencers sent them
+  u32 waves = 0;
+  u64 cycles = 0;
+  bool truncated = false;  // the waves ran on
+};
+
+/// Maps cycles to columns. A long stretch in which nothing starts or ends takes one column.
+class Axis {
+ public:
+  explicit Axis(std::span<const Row> rows);
+
+  u64 column(u64 cycle) const;
+  u64 columns() const { return starts_.size(); }
+  u64 cycle(u64 column) const { return starts_[column]; }
+  bool is_fold(u64 column) const { return column + 1 < columns() && starts_[column + 1] > starts_[column] + 1; }
+
+ private:
+  std::vector<u64> starts_;
+};
+
+std::string to_text(const Diagram& diagram, u64 most_rows);
+/// One page that needs nothing else.
+std::string to_html(const Diagram& diagram);
+report::Json to_json(const Row& row);
+
+}  // namespace lanewise::pipeline

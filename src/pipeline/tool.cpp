@@ -1,0 +1,122 @@
+#include "pipeline/tool.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+
+namespace lanewise::pipeline {
+namespace {
+
+using timing::Cause;
+
+constexpr u64 kMostRows = 100'000;
+
+std::string register_name(u32 number, u32 first_agpr) {
+  namespace sreg = ir::sreg;
+  if (number >= sreg::count) {
+    const u32 row = number - sreg::count;
+    return row < first_agpr ? fmt::format("v{}", row) : fmt::format("a{}", row - first_agpr);
+  }
+  if (number < sreg::vcc) return fmt::format("s{}", number);
+  if (number < sreg::ttmp) return "vcc";
+  if (number < sreg::m0) return fmt::format("ttmp{}", number - sreg::ttmp);
+  if (number == sreg::m0) return "m0";
+  if (number < sreg::scc) return "exec";
+  return number == sreg::scc ? "scc" : "a hardware register";
+}
+
+/// `operand` and `source` may be empty.
+std::string in_words(Cause cause, timing::Unit unit, const std::string& operand, const std::string& source) {
+  switch (cause) {
+    case Cause::dependency:
+      if (source.empty()) return "s_delay_alu";
+      return operand.empty() ? "told to wait for " + source : fmt::format("{} from {}", operand, source);
+    case Cause::vector_memory:
+    case Cause::scalar_memory:
+    case Cause::lds: return "waits for " + source;
+    case Cause::barrier: return "other waves, at the barrier";
+    case Cause::branch: return "the branch " + source;
+    case Cause::fetch: return "instruction fetch";
+    case Cause::nop: return source.empty() ? "s_nop after a vector instruction" : source;
+    case Cause::pipe: return fmt::format("the {} pipe is busy", name(unit));
+    case Cause::memory_queue: return "the vector memory queue is full";
+    case Cause::lds_queue: return "the LDS queue is full";
+  }
+  return {};
+}
+
+/// `earlier` holds the wave's instructions so far.
+void add_stalls(Row& row, const timing::Issue& issue, std::span<const isa::Instruction* const> earlier, u32 first_agpr) {
+  row.stalls = report::Json::Array{};
+  for (const timing::Delay& delay : issue.delays) {
+    report::Json stall = report::Json::Object{{"cause", name(delay.cause)}, {"cycles", delay.cycles}};
+    std::string operand, source;
+    if (delay.operand) stall["register"] = operand = register_name(*delay.operand, first_agpr);
+    if (delay.step && *delay.step < earlier.size()) {
+      stall["step"] = *delay.step;
+      source = fmt::format("#{} {}", *delay.step + 1, earlier[*delay.step]->mnemonic);
+    }
+    row.stall += delay.cycles;
+    row.causes.push_back(in_words(delay.cause, row.unit, operand, source));
+    if (issue.delays.size() > 1) row.causes.back() += fmt::format(" ({})", delay.cycles);
+    row.stalls.push(std::move(stall));
+  }
+}
+
+}  // namespace
+
+void Tool::begin(launch::Launch& launch) {
+  const u32 each = divide_up(launch.block().product(), launch.kernel->wave_size);
+  if (waves_ == 0) waves_ = each;
+  options_.exact = true;
+  options_.fetches = !options_.warm;
+  options_.logged_issues = kMostRows;
+  timer_.emplace(launch.device, launch.dispatch, options_,
+                 timing::Excerpt{static_cast<u32>(divide_up(waves_, std::max(each, 1u))), launch.snippet});
+}
+
+void Tool::end(const launch::Launch& launch, const runtime::DispatchResult& run, report::Launch& /*entry*/,
+               report::Report& /*report*/) {
+  diagram_.reset();
+  if (run.fault) return;
+  const timing::Result result = timer_->finish(run);
+  const target::Gpu& gpu = launch.device.gpu();
+  const u32 first_agpr = gpu.target->has_unified_vgprs() ? launch.kernel->descriptor.accumulation_offset()
+                         : gpu.target->is_cdna()         ? launch.kernel->descriptor.vgprs(*gpu.target)
+                                                         : ir::kMaxVgprs;
+  Diagram diagram{.title = fmt::format("{} on {} ({}), wave{}", launch.kernel_name(), gpu.name, gpu.target->name,
+                                       result.wave_size),
+                  .truncated = result.issues.size() == kMostRows};
+  const u64 implied_end = launch.snippet ? launch.module->base + launch.kernel->entry + launch.kernel->code_bytes - 4 : 0;
+  std::map<u32, std::vector<const isa::Instruction*>> waves;
+  u64 origin = ~u64{0};
+  for (const timing::Issue& issue : result.issues) {
+    const timing::InstructionTiming& executed = result.instructions[issue.instruction];
+    if (issue.wave >= waves_) continue;
+    std::vector<const isa::Instruction*>& earlier = waves[issue.wave];
+    if (executed.instruction.address == implied_end) continue;
+    Row& row = diagram.rows.emplace_back(Row{executed.instruction.text,
+                                             executed.instruction.address - launch.module->base, issue.wave, issue.simd,
+                                             earlier.size(), executed.unit, issue.sent, issue.issue, issue.cycles,
+                                             std::max(issue.complete, issue.issue + issue.cycles)});
+    add_stalls(row, issue, earlier, first_agpr);
+    earlier.push_back(&executed.instruction);
+    origin = std::min(origin, issue.sent);
+  }
+  for (Row& row : diagram.rows) {
+    for (u64* time : {&row.sent, &row.issue, &row.complete}) *time -= origin;
+    row.stall = std::min(row.stall, row.issue);  // a cold start's first fetch comes before cycle 0
+    if (row.stall == 0) {
+      row.causes.clear();
+      row.stalls = report::Json::Array{};
+    }
+    diagram.cycles = std::max(diagram.cycles, row.complete);
+  }
+  std::ranges::sort(diagram.rows, {}, [](const Row& row) { return std::tuple(row.sent, row.wave, row.step); });
+  diagram.waves = waves.size();
+  diagram_ = std::move(diagram);
+}
+
+}  // namespace lanewise::pipeline
