@@ -92,6 +92,7 @@ class Trial:
     signed: tuple = (False, False)
     index_set: int = 0
     high: bool = False
+    in_place: bool = False
     constant: str = ""
     change: object = field(default=lambda a, b, c: (a, b, c))  # what the modifiers do to the matrices
 
@@ -108,7 +109,7 @@ class Trial:
 
     @property
     def c_register(self):
-        return D if self.shape["sparse"] else C
+        return D if self.shape["sparse"] or self.in_place else C
 
     def places(self, matrix, first):
         cells = np.array(self.shape[matrix]["cells"])
@@ -161,7 +162,7 @@ class Trial:
             return f"{file}[{first}:{first + self.shape[matrix]['registers'] - 1}]"
 
         file = "a" if self.target in ("gfx908", "gfx950") else "v"
-        third = f"v{INDEX}" if self.shape["sparse"] else self.constant or span("d", C, file)
+        third = f"v{INDEX}" if self.shape["sparse"] else self.constant or span("d", self.c_register, file)
         scales = f", v{SCALES}, v{SCALES + 1} op_sel:[1,0,0] op_sel_hi:[0,1,0]" if "scale" in self.mnemonic else ""
         line = f"{self.mnemonic} {span('d', D, file)}, {span('a', A)}, {span('b', B)}, {third}{scales} {self.modifiers}"
         if file == "v":
@@ -221,6 +222,7 @@ def odd_k_negated(a, b, c):
 
 
 WMMA = [
+    dict(mnemonic="v_wmma_f32_16x16x16_bf16", in_place=True),
     dict(mnemonic="v_wmma_i32_16x16x16_iu8", modifiers="neg_lo:[1,0,0]", signed=(True, False)),
     dict(mnemonic="v_wmma_i32_16x16x16_iu4", modifiers="neg_lo:[0,1,0] clamp", signed=(False, True)),
     dict(mnemonic="v_wmma_f32_16x16x16_f16", modifiers="neg_lo:[0,1,1] neg_hi:[1,1,1]", change=odd_k_negated),
@@ -240,6 +242,7 @@ MODIFIED = {
         dict(mnemonic="v_mfma_f64_16x16x4_f64", modifiers="neg:[1,0,1]", change=lambda a, b, c: (-a, b, -c)),
         dict(mnemonic="v_mfma_f64_4x4x4_4b_f64", constant="-2.0"),
         dict(mnemonic="v_mfma_f32_16x16x16_f16", constant="1.0"),
+        dict(mnemonic="v_mfma_f32_32x32x8_f16", in_place=True),
         dict(mnemonic="v_smfmac_f32_16x16x32_f16", modifiers="abid:3", index_set=3),
         dict(mnemonic="v_smfmac_i32_32x32x32_i8", modifiers="cbsz:1 abid:1"),
     ],

@@ -258,13 +258,21 @@ void multiply_scaled(const Product& p, const ir::Registers& registers, const flo
   }
 }
 
+/// Whether C and D are the same f32 registers, as they are, so that the sums can be added where they lie.
+bool adds_in_place(const Product& p) {
+  return p.c.form == Packed::Form::f32 && !p.c.constant && p.c.row == p.d.row && p.c.keep == ~0u && p.c.flip == 0 &&
+         p.d.flush_below == 0 && !p.saturates;
+}
+
 template <class T>
 void run_in(const Product& p, const ir::Registers& registers) {
   alignas(64) std::array<Unpacked<T>, 3> unpacked;
   const std::array inputs{&p.a, &p.b, &p.c};
+  const bool in_place = adds_in_place(p);
 #pragma nounroll
-  for (u32 i = 0; i < 3; ++i) unpack(*inputs[i], registers, unpacked[i].data());
-  T *a = unpacked[0].data(), *b = unpacked[1].data(), *d = unpacked[2].data();
+  for (u32 i = 0; i < (in_place ? 2 : 3); ++i) unpack(*inputs[i], registers, unpacked[i].data());
+  T *a = unpacked[0].data(), *b = unpacked[1].data();
+  T* d = in_place ? reinterpret_cast<T*>(registers.row(p.d.row)) : unpacked[2].data();
 
   if (p.tile_columns == 4) {
     multiply_dense<T, 4>(p, a, b, d);
@@ -273,7 +281,7 @@ void run_in(const Product& p, const ir::Registers& registers) {
   } else if constexpr (std::is_same_v<T, float>) {
     p.indices ? multiply_sparse(p, registers, a, b, d) : multiply_scaled(p, registers, a, b, d);
   }
-  pack(p, registers, d);
+  if (!in_place) pack(p, registers, d);
 }
 
 void run_product(const Product& p, const ir::Registers& registers) {
