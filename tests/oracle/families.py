@@ -43,7 +43,7 @@ X, Y = "(T4)(a, b, c, 1)", "(T4)(c, a, 2, b)"
 TAME = "(isfinite({0}) ? fmin(fabs({0}), (T)6) + (T)0.25 : (T)1)"
 # A few of libclc 22's functions are wrong at the edges, as they also are where clang folds a call of them: fma, fmod
 # and remainder flush f32 denormals, pow overflows for a huge negative power, vstore_half rounds tiny values to zero in
-# every mode, and mad_sat saturates a long product of zero and a negative number. Their arguments stay away from there.
+# every mode, and mad_sat of longs saturates wrongly. Their arguments stay away from there.
 A, B, C = (f"(fabs({name}) < (T)1e-6f || fabs({name}) > (T)1e6f ? (T)0.3f : {name})" for name in "abc")
 P, Q, R = (TAME.format(name) for name in "abc")  # between 0.25 and 6.25
 
@@ -86,7 +86,8 @@ RELATIONAL = calls(
     "select(a, b, (U)(n & 1))", f"select({X}, {Y}, isgreater({X}, {Y})).y", f"bitselect({P}, {Q}, {R})")
 INTEGER = calls(
     0, *of("a", "abs clz popcount"), *of("a, b", "abs_diff add_sat sub_sat hadd rhadd max min mul_hi rotate"),
-    *of("a, b, c", "mad_hi bitselect select"), "mad_sat((T)(a | 1), (T)(b | 1), c)",
+    *of("a, b, c", "mad_hi bitselect select"), "mad_sat((U)a, (U)b, (U)c)",
+    "mad_sat((int)a, (int)b, (int)c)",
     "clamp(a, min(b, c), max(b, c))", "ctz(a)",
     "mul24((int)(short)a, (int)(short)b)", "mad24((uint)(uchar)a, (uint)(ushort)b, (uint)c)",
     "upsample((short)a, (ushort)b)", "upsample((uint)a, (uint)b) >> 7", f"add_sat({X}, {Y}).y",

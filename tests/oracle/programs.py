@@ -20,6 +20,8 @@ BATCH = 10  # programs in one compile
 FLAGS = ["-cl-std=CL2.0", "-cl-no-stdinc", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", f"-DITEMS={ITEMS}"]
 FLAGS += ["-cl-fp32-correctly-rounded-divide-sqrt", "-Xclang", "-fdenormal-fp-math-f32=ieee"]
 FLAGS += ["-include", str(HERE / "prelude.cl")]
+# LLVM 22 forgets that a 24-bit product ignored its operands' top bits, when it merges one into a 64-bit multiply-add.
+GPU_FLAGS = [*FLAGS, "-c", "-mllvm", "-amdgpu-codegenprepare-mul24=0"]
 
 
 def compile_host_runner(folder: Path) -> Path:
@@ -53,7 +55,7 @@ def check_batch(number: int, engines: Sequence[str], runner: Path, folder: Path)
     failures = []
     try:
         expected = run_on_host(source, runner, data, len(seeds))
-        code_object = gpu.compile_for(build, source, [*FLAGS, "-c"])
+        code_object = gpu.compile_for(build, source, GPU_FLAGS)
         for engine in engines:
             launch = ["--grid", str(len(seeds)), "--block", str(ITEMS)]
             [actual] = gpu.run(code_object, engine, launch, [data, np.zeros_like(expected)], results=[1])
