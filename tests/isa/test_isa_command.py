@@ -24,7 +24,8 @@ def test_the_list_says_what_is_supported():
 
 
 def test_a_pattern_selects():
-    assert [row["mnemonic"] for row in instructions("--gpu", "gfx803", "v_rsq_*")] == ["v_rsq_f16", "v_rsq_f32", "v_rsq_f64"]
+    rows = instructions("--gpu", "gfx803", "v_rsq_*")
+    assert [row["mnemonic"] for row in rows] == ["v_rsq_f16", "v_rsq_f32", "v_rsq_f64"]
 
 
 def test_a_name_follows_its_meaning_across_targets():
@@ -48,7 +49,9 @@ def test_the_example_runs(target, mnemonic, register, value):
     assert json.loads(output)["registers"][register][0] == value
 
 
-@pytest.mark.parametrize("name, hint", [("v_ad_f32", "did you mean 'v_add_f32'"), ("v_dual_mov_b32", "exists on gfx1100")])
+@pytest.mark.parametrize(
+    "name, hint", [("v_ad_f32", "did you mean 'v_add_f32'"), ("v_dual_mov_b32", "exists on gfx1100")]
+)
 def test_a_wrong_name_gets_a_hint(name, hint):
     done = isa("--gpu", "gfx803", name)
     assert done.returncode == 2
