@@ -65,6 +65,7 @@ class Simplifier {
     if (is_pure(node_.op) &&
         std::ranges::all_of(node_.arguments(), [&](Id id) { return value(id).known().has_value(); }))
       return fold();
+    if (const Value chosen = fold_into_choice()) return chosen;
     switch (node_.op) {
       case Op::select: return choice();
       case Op::low:
@@ -81,6 +82,10 @@ class Simplifier {
       default: break;
     }
     if (!is_pure(node_.op) || node_.arity != 2) return {};
+    // Multiplying by one only makes a NaN quiet, as the next product will.
+    if (const Node inner = definition(0); node_.op == Op::fmul && inner.op == Op::fmul && node_.type == Type::b32 &&
+                                          value(inner.args[1]).known() == std::bit_cast<u32>(1.0f))
+      return fmul(value(inner.args[0]), arg(1));
     if (const auto constant = arg(1).known()) return with_constant(*constant);
     return with_two_values();
   }
@@ -94,6 +99,23 @@ class Simplifier {
   Value fold() const {
     const auto bits = [&](int i) { return i < node_.arity ? *arg(i).known() : 0; };
     return constant(evaluate(node_.op, argument_type(builder_.program(), node_), bits(0), bits(1), bits(2)));
+  }
+
+  /// An operation on constants and on choices between constants, all by one condition, is such a choice itself.
+  Value fold_into_choice() const {
+    if (!is_pure(node_.op) || node_.op == Op::select) return {};
+    Id condition = kNone;
+    Node arms[] = {node_, node_};
+    for (int i = 0; i < node_.arity; ++i) {
+      if (arg(i).known()) continue;
+      const Node choice = definition(i);
+      if (choice.op != Op::select || !value(choice.args[1]).known() || !value(choice.args[2]).known()) return {};
+      if (condition != kNone && condition != choice.args[0]) return {};
+      condition = choice.args[0];
+      for (int arm = 0; arm < 2; ++arm) arms[arm].args[i] = choice.args[1 + arm];
+    }
+    const Value if_true = builder_.make(arms[0]), if_false = builder_.make(arms[1]);
+    return select(value(condition), if_true, if_false);
   }
 
   Value choice() const {
@@ -157,10 +179,6 @@ class Simplifier {
         break;
       case Op::less_unsigned:
         if (bits == 0 || possible_bits(builder_.program(), node_.args[0]) < bits) return constant(bits != 0);
-        break;
-      case Op::equal:
-        if (inner.op == Op::select && value(inner.args[1]).known() && value(inner.args[2]).known())
-          return select(value(inner.args[0]), eq(value(inner.args[1]), bits), eq(value(inner.args[2]), bits));
         break;
       default: break;
     }

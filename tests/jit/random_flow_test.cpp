@@ -16,13 +16,13 @@ namespace {
 
 constexpr u32 kBufferWords = 2048;
 
-/// Writes gfx1030 code. v0 is the lane, v1 to v8 hold data, v10 to v13 addresses; s[0:1] is the buffer.
+/// Writes gfx1030 code. v0 is the lane, as the JIT expects, or nearly; v1 to v8 hold data, v10 to v13 addresses; s[0:1]
+/// is the buffer.
 class Writer {
  public:
   Writer(u32 seed, u32 lanes) : random_(seed), lanes_(lanes) {}
 
   std::string program() {
-    line("v_mbcnt_lo_u32_b32 v0, -1, 0\nv_mbcnt_hi_u32_b32 v0, -1, v0");
     statements(0, 14);
     // Registers that are overwritten here are dead before, in some lanes or in all.
     line("s_mov_b{} {}, -1", lanes_, exec());
@@ -206,7 +206,9 @@ TEST(RandomFlow, EveryWayOfRunningAgreesWithSingleSteps) {
     std::vector<u32> content(kBufferWords);
     for (u32& word : content) word = random();
     test::Snippet snippet("gfx1030", lanes);
-    snippet.buffer("s[0:1]", content);
+    snippet.buffer("s[0:1]", content).set_each("v0", [&](u32 lane) {
+      return seed % 5 == 4 && lane % 13 == 8 ? 3 : lane;
+    });
     for (u32 i = 1; i < 9; ++i)
       snippet.set_each(fmt::format("v{}", i), [&](u32 lane) { return content[i * 64 + lane]; });
 

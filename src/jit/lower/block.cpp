@@ -213,9 +213,7 @@ void BlockEmitter::write_vgpr(const ir::Node& node) {
   }
   Value* value = slice(node.args[0]).low;
   Value* place = in_slice(scope_.vgpr(node.immediate));
-  const ir::Node& mask = program_[node.args[1]];
-  if (node.loose || (mask.op == Op::constant && mask.immediate != 0)) return scope_.store(value, place);
-  scope_.blend(value, place, slice(node.args[1]).low);
+  node.loose ? scope_.store(value, place) : scope_.blend(value, place, slice(node.args[1]).low);
 }
 
 Value* BlockEmitter::in_slice(Value* row) { return ir_.CreateGEP(ir_.getInt32Ty(), row, loop_.first_lane); }
@@ -228,6 +226,7 @@ Value* BlockEmitter::bits_in_slice(Value* bits) {
 
 /// A mask in the slice at hand, as an integer.
 Value* BlockEmitter::slice_bits(Id mask) {
+  if (!program_[mask].varying) return ir_.CreateSExt(scalars_[mask], ir_.getIntNTy(width_));
   const Plan::Step& step = plan_.steps[mask];
   if (step.role == Role::looped && step.stage == loop_.stage)
     return bits_of(scope_.arithmetic.is_true(slice(mask).low));

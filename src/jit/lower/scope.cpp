@@ -40,6 +40,8 @@ void Scope::switch_wave(Value* pointer) {
 }
 
 void Scope::blend(Value* value, Value* pointer, Value* mask) {
+  if (const auto* known = llvm::dyn_cast<llvm::Constant>(mask); known && known->isAllOnesValue())
+    return store(value, pointer);
   // Volatile, or LLVM makes a masked store of this, which is slow on many CPUs and holds up the next load.
   Value* old = ir.CreateAlignedLoad(value->getType(), pointer, llvm::Align(1), true);
   store(ir.CreateSelect(arithmetic.is_true(mask), value, old), pointer);

@@ -135,6 +135,12 @@ Value Floats::ldexp(Value a, Value exponent) const {
   const auto f64_power = [](Value n) { return pack(0, (n + 1023) << 20); };
   // A wider type holds the product exactly, so it is rounded once.
   if (type_ == DataType::f16) return store(fmul(load(a), (clamp_signed(exponent, -60, 60) + 127) << 23));
+  if (type_ == DataType::f32 && rounding_ == Rounding::nearest) {
+    // In three steps, the largest last: if an earlier one rounds, the result vanishes or overflows anyway.
+    const auto step = [](Value n) { return clamp_signed(n, -126, 127); };
+    const Value last = step(exponent), middle = step(exponent - last), first = step(exponent - last - middle);
+    return store(fmul(fmul(fmul(load(a), (first + 127) << 23), (middle + 127) << 23), (last + 127) << 23));
+  }
   if (type_ == DataType::f32) return store(fmul(f64_from_f32(load(a)), f64_power(clamp_signed(exponent, -300, 300))));
 
   // A step down leaves at least 53 more to go, so only a result that will vanish is rounded early.
