@@ -11,6 +11,8 @@ using machine::Stop;
 using machine::Wave;
 
 constexpr std::size_t kMaxBlockInstructions = 64;
+/// Waves yield at loop heads, where the JIT can take them over, unless they run on this long without meeting one.
+constexpr i64 kLongestOverrun = 1 << 15;
 
 /// Counts the routine's instructions, and gives it a frame.
 Frame enter(const Routine& routine, Wave& wave, Core& core) {
@@ -34,7 +36,7 @@ Stop leave(const Frame& frame) {
   const u64 value = ir::join(*frame[routine.exit_value[0]], *frame[routine.exit_value[1]]);
   Core& core = *frame.core;
   switch (exit.kind) {
-    case Stop::next: return machine::kLeft;
+    case Stop::next: return core.executed - core.limit > kLongestOverrun ? machine::kYielded : machine::kLeft;
     case Stop::branch:
       if (value == 0) return machine::kLeft;
       frame.wave->pc = exit.target;

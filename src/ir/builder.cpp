@@ -50,9 +50,13 @@ Value Builder::make(Node node) {
     case Op::read_lane: node.varying = false; break;
     default: node.varying = std::ranges::any_of(node.arguments(), [&](Id arg) { return program_[arg].varying; });
   }
-  if (const Value simpler = simplify(*this, node)) return simpler;
-  const auto [place, is_new] = shared_.try_emplace(node, static_cast<Id>(program_.nodes.size()));
-  return is_new ? append(node) : Value{this, place->second};
+  if (const auto known = shared_.find(node); known != shared_.end()) return {this, known->second};
+  // What a node simplified to is remembered as well, or rules that recurse would take exponential time.
+  Node ordered = node;
+  Value value = simplify(*this, ordered);
+  if (!value) value = NodeEqual()(ordered, node) ? append(node) : make(ordered);
+  shared_.emplace(node, value.id);
+  return value;
 }
 
 Value Builder::make(Op op, Type type, std::initializer_list<Value> args, u64 immediate) {

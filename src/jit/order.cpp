@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace lanewise::jit {
 namespace {
@@ -20,9 +21,6 @@ u32 latency(Op op) {
   if (op == Op::fdiv || op == Op::fsqrt) return 12;
   return (op >= Op::fadd && op <= Op::u32_from_float) || (op >= Op::mul && op <= Op::mul_high_signed) ? 4 : 1;
 }
-
-/// Accesses to scratch share a loop, so they must keep their order.
-bool may_be_private(ir::Space space) { return space == ir::Space::scratch || space == ir::Space::flat; }
 
 class Fitter {
  public:
@@ -81,10 +79,14 @@ class Fitter {
         }
       }
     };
+    std::vector<Id> waiting;  // loads that might be of scratch, which a store in the same loop may overwrite
     for (const Id id : order_) {
       const ir::Node& node = program_[id];
-      const bool may_wait = node.op == Op::load ? !may_be_private(program_.access(node).space)
-                                                : ir::is_pure(node.op) || node.op == Op::word;
+      if (ir::is_memory(node.op) && program_.access(node).space != ir::Space::lds) {
+        if (node.op != Op::load) std::ranges::for_each(std::exchange(waiting, {}), add);
+        waiting.push_back(id);
+      }
+      const bool may_wait = node.op == Op::load || node.op == Op::word || ir::is_pure(node.op);
       if (!may_wait || plan_.steps[id].kept) add(id);
     }
     for (const Id id : order_) add(id);

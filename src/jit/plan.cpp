@@ -206,13 +206,15 @@ class Planner {
     }
   }
 
-  /// A `lanes` node that is true wherever `mask` is. EXEC is the last to be and-ed in.
-  Id covering(Id mask) const {
-    const Node& node = program_[mask];
-    if (node.op == Op::lanes) return mask;
-    if (node.op != Op::bit_and) return kEverywhere;
-    const Id second = covering(node.args[1]);
-    return second != kEverywhere ? second : covering(node.args[0]);
+  /// For each mask, a `lanes` node that is true wherever it is. EXEC is the last to be and-ed in.
+  std::vector<Id> coverings() const {
+    std::vector<Id> covering(program_.nodes.size(), kEverywhere);
+    for (Id id = 0; id < covering.size(); ++id) {
+      const Node& node = program_[id];
+      if (node.op == Op::lanes) covering[id] = id;
+      if (node.op == Op::bit_and) covering[id] = covering[node.args[covering[node.args[1]] != kEverywhere]];
+    }
+    return covering;
   }
 
   Id both(Id a, Id b) const {
@@ -223,19 +225,20 @@ class Planner {
 
   /// Works backwards to the lanes in which each value matters. A skipped slice leaves its masks false.
   void find_guards() {
+    const std::vector<Id> covering = coverings();
     std::vector<Id> wanted(program_.nodes.size(), kNowhere), guards(plan_.stages.size(), kNowhere);
     for (Id id = program_.nodes.size(); id-- > 0;) {
       const Node& node = program_[id];
       if (step(id).role == Role::unused) continue;
       Id where = wanted[id];
       if (node.op == Op::write_vgpr || ir::is_memory(node.op)) {
-        where = covering(node.args[1]);
+        where = covering[node.args[1]];
       } else if (node.op == Op::ballot) {
-        where = covering(node.args[0]);
+        where = covering[node.args[0]];
       } else if (step(id).role == Role::once && node.op != Op::call) {
         where = kEverywhere;
       } else if (node.type == ir::Type::b1 && where == kEverywhere) {
-        where = covering(id);
+        where = covering[id];
       }
       for (const Id operand : plan_.operands[id]) {
         // Where a mask decides what is wanted, it is itself wanted in full.

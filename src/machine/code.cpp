@@ -14,7 +14,13 @@ isa::Instruction SharedDecoder::decode(std::span<const std::byte> bytes, u64 add
 }
 
 Translation Code::translate(u64 pc, u32 mode) {
-  size_.fetch_add(1, std::memory_order_relaxed);
+  constexpr u64 kMaxInstructions = 1'000'000;  // each takes about a kilobyte of the host's memory
+  if (size_.fetch_add(1, std::memory_order_relaxed) >= kMaxInstructions) {
+    return {.instruction = {.address = pc},
+            .program = ir::refusal(
+                context_.lanes, ir::Exit::Kind::unsupported,
+                fmt::format("the kernel has reached more than {} different instructions", kMaxInstructions))};
+  }
   const std::lock_guard lock(mutex_);
   const auto allocation = memory_.find(pc);
   if (!allocation) {

@@ -225,14 +225,14 @@ Fault Port::take_fault(const Wave& wave) {
       fmt::format("{}{} of {} byte{}", access.scalar ? "scalar " : "", stray.writes ? "write" : "read",
                   static_cast<u32>(access.bytes), access.bytes == 1 ? "" : "s");
   const u64 scratch_offset = stray.address - wave.scratch_address;
+  const bool by_offset = access.space == Space::scratch || in_aperture(stray.address, ir::kPrivateAperture);
   if (stray.kind == FaultKind::misaligned) {
     fault.message = fmt::format("atomic {} at {:#x}, which is not a multiple of its size", what, stray.address);
-  } else if (access.space == Space::scratch || in_aperture(stray.address, ir::kPrivateAperture)) {
-    fault.message = fmt::format("{} at offset {} in scratch, of which a lane has {} bytes", what,
-                                static_cast<i32>(stray.address), wave.scratch_bytes);
-  } else if (scratch_offset < kWindowBytes) {
-    fault.message = fmt::format("{} at offset {} in scratch, of which a lane has {} bytes", what,
-                                scratch_offset / wave.registers.lanes / 4 * 4, wave.scratch_bytes);
+  } else if (by_offset || scratch_offset < kWindowBytes) {
+    fault.message =
+        fmt::format("{} at offset {} in scratch, of which a lane has {} bytes (recursion needs --stack-size)", what,
+                    static_cast<i32>(by_offset ? stray.address : scratch_offset / wave.registers.lanes / 4 * 4),
+                    wave.scratch_bytes);
   } else {
     const auto inside = memory_->find(stray.address);
     if (memory_->was_released(stray.address)) fault.kind = FaultKind::use_after_free;

@@ -15,7 +15,7 @@ namespace lanewise::runtime {
 /// The command processor's part of a launch: what each wave is given, by the packet and the kernel descriptor.
 class Abi {
  public:
-  static constexpr u32 kInitialSgprs = 20;  // user and system
+  static constexpr u32 kInitialSgprs = 24;  // user and system
 
   /// Throws InputError if the card would reject the launch.
   Abi(const target::Gpu& gpu, const machine::Memory& memory, const Dispatch& dispatch);

@@ -81,7 +81,21 @@ class Writer {
     }
   }
 
+  /// More values at once than the host has registers, round accesses to one scratch word by two ways.
+  void crowd() {
+    line("s_mov_b64 s[2:3], src_private_base\nv_mov_b32 v12, {}\nv_mov_b32 v13, s3", 4 * below(2));
+    for (u32 i = 30; i < 70; ++i) line("v_mul_lo_u32 v{}, {}, {}", i, v(), i);
+    for (u32 count = 0; count < 4; ++count) {
+      const std::string data = v();
+      line("{}", std::array{"flat_load_dword " + data + ", v[12:13]", "flat_store_dword v[12:13], " + data,
+                            "scratch_load_dword " + data + ", v12, off",
+                            "scratch_store_dword v12, " + data + ", off"}[below(4)]);
+    }
+    for (u32 i = 30; i < 70; ++i) line("v_xor_b32 {0}, {0}, v{1}", v(), i);
+  }
+
   void across_lanes() {
+    if (below(8) == 0) return crowd();
     switch (below(7)) {
       case 0: return line("v_readfirstlane_b32 {}, {}", s(), v());
       case 1: return line("v_readlane_b32 {}, {}, {}", s(), v(), below(lanes_));

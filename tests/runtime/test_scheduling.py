@@ -104,3 +104,11 @@ def test_a_flat_load_keeps_its_place_among_scratch_stores(lanewise):
     code += [f"v_xor_b32 v6, v6, v{10 + i}" for i in range(40)] + ["v_add_nc_u32 v5, 1, v5"]
     report = lanewise.report("run", "-", "--engine", "jit", "--set", "v0=lane", stdin="\n".join(code))
     assert report["registers"]["v5"] == list(range(1, 33))
+
+
+def test_masks_that_share_their_parts_compile(lanewise):
+    """Taken as a tree, the last mask would have 2^60 leaves."""
+    step = ["v_cmp_lt_u32 s2, {}, v0", "s_or_b32 s1, s0, s2", "s_and_b32 s3, s0, s2", "s_xor_b32 s0, s1, s3"]
+    code = [line.format(i) for i in range(60) for line in step] + ["v_cndmask_b32 v1, 0, 1, s0"]
+    report = lanewise.report("run", "-", "--engine", "jit", "--set", "v0=lane", stdin="\n".join(code))
+    assert report["registers"]["v1"] == [lane % 2 for lane in range(32)]
