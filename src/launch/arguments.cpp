@@ -155,7 +155,14 @@ Value Arguments::parse_value(std::string_view text, const std::string& name, u32
     }
     return pointer(buffer->address + *offset, buffer->array.type);
   }
-  if (parse_double(text)) throw InputError("a number needs its type, as in u32:{0} or f32:{0}", text);
+  if (parse_double(text)) {
+    const bool whole = text.find_first_not_of("0123456789-") == std::string_view::npos;
+    throw InputError("a number needs its type, as in {}:{}",
+                     !whole                  ? "f32"
+                     : text.starts_with('-') ? "i32"
+                                             : "u32",
+                     text);
+  }
   if (file_exists(text)) throw InputError("a file needs an @ before it, as in @{}", text);
   if (word == text && base != text) throw InputError("no buffer is named '{}'", base);
   throw InputError(

@@ -19,7 +19,9 @@ u32 dimensions_given(const Settings& settings) {
 }
 
 u32 small_size(const Settings& settings, std::string_view option) {
-  return std::min(settings.bytes(option).value_or(0), low_bits(32));
+  const u64 bytes = settings.bytes(option).value_or(0);
+  if (bytes > low_bits(32)) throw InputError("{}: {} bytes is far more than any card has", option, bytes);
+  return bytes;
 }
 
 Geometry geometry_of(const object::Kernel& kernel, const Settings& settings, report::Report& report) {
