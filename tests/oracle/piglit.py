@@ -23,6 +23,10 @@ DTYPES = {t.name: np.dtype(f"{t.kind}{t.bits // 8}") for t in SCALARS}
 
 # Tests that are themselves wrong, by the start of "file: test".
 WRONG = {
+    "builtin-float-copysign-": "it expects copysign(-4, NaN) to be a NaN",
+    "builtin-float-fmod-": "it expects fmod(3, inf) to be a NaN",
+    "builtin-float-lgamma-": "it expects lgamma(0) to be a NaN",
+    "builtin-float-pow-": "it expects pow(2^31, -inf) to be infinite",
     "call-clobbers-amdgcn.cl: callee saved sgpr": "in LLVM 22 a function need not keep s40",
     "call-clobbers-amdgcn.cl: Conditional call": "in LLVM 22 a function need not keep v32",
     "fdiv-modifiers-f32.cl: fdiv 4.0, y": "it expects 4 / 0 to be a NaN",
@@ -144,7 +148,7 @@ def run_file(path: Path, build: gpu.Build, engines: Sequence[str], folder: Path)
     source = folder / "program.cl"
     source.write_text(program)
     standard = "CL2.0" if config.settings.get("clc_version_min") == "20" else "CL1.2"
-    flags = [f"-cl-std={standard}", f"-I{path.parent}", *gpu.LIBCLC]
+    flags = [f"-cl-std={standard}", f"-I{path.parent}", "-Wno-incompatible-pointer-types", *gpu.LIBCLC]
     try:
         code_object = gpu.compile_for(build, source, flags + shlex.split(config.settings.get("build_options", "")))
     except gpu.Failure as failure:
