@@ -21,6 +21,7 @@ struct Block {
   u32 taken = kOutside;       // the block that it branches or jumps to
   u32 first_site = 0;         // its nodes' numbers in the region start here
   u32 counter = kOutside;     // in Core::executions, if they are counted
+  bool may_leave = false;     // for code outside the region
   bool only_decides = false;  // where to go: it runs none of its instructions
 
   u64 end() const { return instructions.back()->instruction.next(); }
@@ -39,6 +40,7 @@ struct Region {
   std::vector<Block> blocks;
   std::vector<u32> entries;  // the blocks at which a wave may enter, the first block first
   std::vector<Site> sites;
+  bool is_open = false;  // waves may go to other code and come back, by way of a trap handler too
 
   Jit::Function function = nullptr;
   std::shared_ptr<void> machine_code;

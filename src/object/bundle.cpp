@@ -30,7 +30,8 @@ std::string_view slice(std::string_view bytes, u64 offset, u64 size) {
 template <class T>
 T read(std::string_view bytes, u64 offset) {
   T value;
-  std::memcpy(&value, slice(bytes, offset, sizeof value).data(), sizeof value);
+  const std::string_view part = slice(bytes, offset, sizeof value);
+  std::memcpy(&value, part.data(), part.size());
   return value;
 }
 
