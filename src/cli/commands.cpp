@@ -8,6 +8,7 @@ namespace lanewise::cli {
 
 Command run_command();
 Command profile_command();
+Command compare_command();
 Command check_command();
 Command trace_command();
 Command pipeline_command();
@@ -19,15 +20,8 @@ Command matrix_command();
 std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list = {
-        run_command(),
-        profile_command(),
-        check_command(),
-        trace_command(),
-        pipeline_command(),
-        inspect_command(),
-        gpus_command(),
-        isa_command(),
-        matrix_command(),
+        run_command(),      profile_command(), compare_command(), check_command(), trace_command(),
+        pipeline_command(), inspect_command(), gpus_command(),    isa_command(),   matrix_command(),
     };
     const OptionGroup common{
         "Output",

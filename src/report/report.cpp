@@ -159,7 +159,10 @@ Report report_from_json(const Json& json, std::string_view origin) {
 std::string summary(const Report& report) {
   if (!report.launches || report.launches->empty()) return "";
   const std::vector<Launch>& launches = *report.launches;
-  std::string text = launches.size() == 1 ? launch_line(launches[0], report.gpu) : kernel_table(launches, report.gpu);
+  // A profile has its own table, by modelled time.
+  std::string text = launches.size() == 1                ? launch_line(launches[0], report.gpu)
+                     : launches[0].details.has("timing") ? ""
+                                                         : kernel_table(launches, report.gpu);
   std::set<std::string> approximate;
   for (const Launch& launch : launches) approximate.insert(launch.approximate.begin(), launch.approximate.end());
   if (approximate.empty()) return text;

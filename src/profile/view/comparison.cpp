@@ -1,0 +1,126 @@
+#include "profile/view/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.h"
+#include "profile/occupancy.h"
+#include "profile/view/tables.h"
+#include "report/table.h"
+
+namespace lanewise::profile {
+namespace {
+
+using report::Json;
+using Row = std::vector<std::string>;
+
+class Builder {
+ public:
+  explicit Builder(Columns columns) : columns_(columns), rows_{{""}} {
+    for (const Column& column : columns) {
+      kernels_.push_back(kernels_by_time(column.report));
+      rows_[0].push_back(column.label);
+    }
+  }
+
+  std::vector<Row> build() && {
+    add_sum(
+        "time", [](const report::Launch& l) { return l.details.at("timing").at("seconds").real(); },
+        report::format_seconds);
+    add_sum("cycles", [](const report::Launch& l) { return l.details.at("timing").at("cycles").real(); });
+    add_kernel_times();
+    add_sum("wave instructions", [](const report::Launch& l) { return static_cast<double>(l.wave_instructions); });
+    for (const std::string_view unit : timing::kUnitNames) {
+      add_sum("  " + spaced(unit),
+              [&](const report::Launch& l) { return l.details.at("instruction_mix").at(unit).real(); });
+    }
+    add_main_kernel();
+    return std::move(rows_);
+  }
+
+ private:
+  /// Over all launches. A row of zeros is left out.
+  void add_sum(std::string name, const std::function<double(const report::Launch&)>& of,
+               const std::function<std::string(double)>& format = format_figure) {
+    std::vector<double> sums(columns_.size());
+    Row row{std::move(name)};
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (kernels_[i].empty()) {
+        row.emplace_back("-");
+        continue;
+      }
+      for (const report::Launch& launch : *columns_[i].report.launches) sums[i] += of(launch);
+      const bool differs = sums[0] > 0 && sums[i] != sums[0];
+      row.push_back(format(sums[i]) + (differs ? fmt::format(" ({:+.1f}%)", 100 * (sums[i] / sums[0] - 1)) : ""));
+    }
+    if (std::ranges::max(sums) > 0) rows_.push_back(std::move(row));
+  }
+
+  void add_kernel_times() {
+    constexpr std::size_t kMost = 8, kNameWidth = 32;
+    if (kernels_[0].size() < 2) return;
+    for (const KernelTotal& kernel : std::span(kernels_[0]).first(std::min(kernels_[0].size(), kMost))) {
+      add_sum(
+          "time of " + clipped(kernel.name, kNameWidth),
+          [&](const report::Launch& l) {
+            return l.kernel == kernel.name ? l.details.at("timing").at("seconds").real() : 0;
+          },
+          report::format_seconds);
+    }
+  }
+
+  /// Of the longest launch of the kernel that took most time.
+  void add_main(std::string name, const std::function<std::string(const Json&)>& of) {
+    Row& row = rows_.emplace_back(Row{std::move(name)});
+    for (const auto& kernels : kernels_) row.push_back(kernels.empty() ? "-" : of(kernels[0].longest->details));
+  }
+
+  void add_main_kernel() {
+    if (std::ranges::any_of(kernels_, [](const auto& kernels) { return kernels.size() > 1; })) {
+      Row& row = rows_.emplace_back(Row{"main kernel"});
+      for (const auto& kernels : kernels_) row.push_back(kernels.empty() ? "-" : clipped(kernels[0].name, 32));
+    }
+    for (const auto& [name, key] :
+         {std::pair("wave size", "wave_size"), std::pair("VGPRs", "vgprs"), std::pair("LDS bytes", "lds_bytes")}) {
+      add_main(name, [&](const Json& launch) { return format_figure(launch.at("occupancy").at(key)); });
+    }
+    add_main("waves a SIMD", [](const Json& launch) {
+      const Json& fits = launch.at("occupancy");
+      return fmt::format("{} of {} ({})", fits.at("waves_per_simd").number(), fits.at("max_waves_per_simd").number(),
+                         limit_name(fits.at("limit").text()));
+    });
+    add_main("busiest part", [](const Json& launch) -> std::string {
+      const auto parts = launch.at("busy").items();
+      return parts.empty() ? "-" : fmt::format("{} {:.0f}%", parts[0].at("name").text(), parts[0].at("percent").real());
+    });
+    add_main("bottleneck", [](const Json& launch) { return spaced(launch.at("verdict").at("bottleneck").text()); });
+    add_main("look at", [](const Json& launch) {
+      const auto places = launch.at("verdict").at("places").items();
+      return places.empty() ? "-" : format_place(places[0]);
+    });
+    add_main("model", [](const Json& launch) {
+      const Json& time = launch.at("timing");
+      return fmt::format("{}, {}", time.at("sampled").boolean() ? "sampled" : "all timed",
+                         time.at("validated").boolean() ? "validated" : "unvalidated");
+    });
+  }
+
+  Columns columns_;
+  std::vector<std::vector<KernelTotal>> kernels_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace
+
+std::vector<Row> comparison_rows(Columns columns) { return Builder(columns).build(); }
+
+std::string comparison_text(Columns columns) {
+  report::Table table(Row(columns.size() + 1));
+  for (Row& row : comparison_rows(columns)) table.add(std::move(row));
+  return table.text() +
+         "\nTimes and cycles are modelled; instructions are counted. Changes are from the first column.\n";
+}
+
+}  // namespace lanewise::profile

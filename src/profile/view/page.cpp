@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "profile/view/comparison.h"
+#include "profile/view/files.h"
+#include "profile/view/format.h"
+
+namespace lanewise::profile {
+namespace {
+
+using report::Json;
+
+constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
+#include "page.inc"
+};
+
+/// By path and number: the lines that ran and those around them, so that a page gives away no more of a file.
+Json source_excerpts(const Json& launch, Sources& sources) {
+  constexpr u64 kContext = 3;
+  std::map<std::string, std::map<u64, std::string_view>> files;
+  for (const Json& row : launch.at("lines").items()) {
+    const std::vector<std::string>& lines = sources.lines(row.at("source"));
+    const u64 number = row.at("source").at("line").number();
+    auto& file = files[row.at("source").at("path").text()];
+    file.try_emplace(number);
+    for (u64 near = std::max(number, kContext + 1) - kContext; near <= std::min(number + kContext, lines.size());
+         ++near) {
+      file[near] = lines[near - 1];
+    }
+  }
+  Json::Object json;
+  for (const auto& [path, lines] : files) {
+    Json& list = json.emplace_back(path, Json()).second;
+    for (const auto& [number, text] : lines) list.push(Json::Array{number, text});
+  }
+  return json;
+}
+
+Json column_json(const Column& column, Sources& sources) {
+  Json kernels = Json::Array{};
+  for (const KernelTotal& kernel : kernels_by_time(column.report)) {
+    kernels.push(Json::Object{{"launches", kernel.launches},
+                              {"seconds", kernel.seconds},
+                              {"launch", to_json(*kernel.longest)},
+                              {"sources", source_excerpts(kernel.longest->details, sources)}});
+  }
+  Json findings = Json::Array{};
+  for (const report::Finding& finding : column.report.findings) findings.push(to_text(finding));
+  return Json::Object{{"label", column.label},
+                      {"baseline", column.baseline},
+                      {"gpu", column.report.gpu},
+                      {"kernels", kernels},
+                      {"findings", findings}};
+}
+
+}  // namespace
+
+std::string page(Columns columns) {
+  Sources sources;
+  Json data;
+  for (const Column& column : columns) data["columns"].push(column_json(column, sources));
+  if (columns.size() > 1) {
+    for (const std::vector<std::string>& row : comparison_rows(columns)) data["comparison"].push(Json::list(row));
+  }
+  std::string html(kFiles[0].second);
+  for (const auto& [name, text] : std::span(kFiles).subspan(1))
+    html = replace_all(html, "/*" + std::string(name) + "*/", text);
+  // Within JSON, '<' is only ever in a string, where this keeps it from ending the script.
+  return replace_all(html, "/*DATA*/", replace_all(data.dump(), "<", "\\u003c"));
+}
+
+}  // namespace lanewise::profile

@@ -1,0 +1,152 @@
+const data = JSON.parse(document.getElementById("data").textContent);
+
+const spaced = key => key.replaceAll("_", " ").replace(/.gpr|lds/, word => word.toUpperCase());
+const lineKey = source => source ? `${source.path}:${source.line}` : "";
+const placeName = place => place.source ? `${place.source.file.split("/").pop()}:${place.source.line}` : place.pc;
+const cell = (content, kind = "") => html("td", {class: kind}, content);
+const number = content => cell(content, "number");
+const heading = names => html("tr", {}, names.map(name =>
+  html("th", {class: name.startsWith(">") ? "number" : ""}, name.replace(/^>/, ""))));
+const bar = share => cell(share != null && html("span", {class: "track"},
+  html("span", {class: share > 100 ? "over" : "", style: `width: ${Math.min(share, 100)}%`})), "grow");
+const panel = (id, title, remark, ...content) =>
+  html("section", {id}, html("h2", {}, title, remark && html("small", {}, remark)), content);
+const pickable = (action, attributes, ...cells) => html("tr", {
+  ...attributes, class: "pick", tabindex: 0, onclick: action, onkeydown: event => event.key === "Enter" && action()}, cells);
+
+// Marks a source line and its instructions, or one instruction that has no line.
+function selectPlace(place, scroll) {
+  const key = lineKey(place.source);
+  for (const pane of document.querySelectorAll(".scroll")) {
+    const rows = [...pane.querySelectorAll("tr.pick")];
+    for (const row of rows) row.classList.toggle("here", key ? row.dataset.line === key : row.dataset.pc === place.pc);
+    const first = rows.find(row => place.pc && row.dataset.pc === place.pc) ?? pane.querySelector(".here");
+    const hidden = first && (first.offsetTop < pane.scrollTop || first.offsetTop > pane.scrollTop + pane.clientHeight - 30);
+    if (hidden) pane.scrollTop = first.offsetTop - pane.clientHeight / 3;
+  }
+  if (scroll) document.getElementById("assembly").scrollIntoView({block: "nearest"});
+}
+
+function verdictPanel({verdict}, sources) {
+  const code = place => sources[place.source?.path]?.find(([line]) => line === place.source.line)?.[1].trim() || place.instruction;
+  return html("section", {id: "verdict"}, html("h3", {}, verdict.title), html("p", {}, verdict.evidence),
+    html("p", {}, html("b", {}, "Try: "), verdict.advice),
+    html("table", {}, verdict.places.map(place => pickable(() => selectPlace(place, true), {},
+      cell(placeName(place)), number(percent(place.percent)), cell(code(place), "code grow")))),
+    verdict.also.map(flaw => html("p", {class: "faint"},
+      `Also: ${flaw.title}${flaw.places.length ? ` (${placeName(flaw.places[0])})` : ""}. ${flaw.evidence}`)));
+}
+
+function usagePanel({busy, stalls, timing, occupancy}) {
+  const shares = (title, rows) => html("div", {}, html("h2", {}, title), html("table", {},
+    rows.slice(0, 4).map(([name, share]) => html("tr", {}, cell(name), number(percent(share)), bar(share)))));
+  const lost = Object.entries(stalls).map(([cause, cycles]) => [spaced(cause), Math.min(100 * cycles / timing.wave_cycles, 100)]);
+  return html("section", {id: "usage"},
+    html("div", {class: "pair"}, shares("Busy", busy.map(part => [part.name, part.percent])),
+      shares("Waves stalled for", lost.sort((a, b) => b[1] - a[1]))),
+    html("p", {}, html("b", {}, "Occupancy: "),
+      `${occupancy.waves_per_simd} of ${occupancy.max_waves_per_simd} waves a SIMD (${occupancy.waves_per_unit} a ${occupancy.unit}), ` +
+      `limited by ${spaced(occupancy.limit)}; ` +
+      `${figure(occupancy.achieved_waves_per_simd)} on average. ${occupancy.vgprs} VGPRs` +
+      `${occupancy.agprs ? ` (${occupancy.agprs} AGPRs)` : ""}, ${bytes(occupancy.lds_bytes)} of LDS. ${occupancy.advice ?? ""}`));
+}
+
+function speedOfLightPanel(launch) {
+  return panel("speed-of-light", "System Speed-of-Light", "click a row for its formula", html("table", {},
+    heading(["", ">value", "", ">peak", ">of peak", ""]),
+    launch.speed_of_light.map(row => {
+      const formula = html("tr", {class: "formula"}, html("td", {colspan: 6},
+        [row.formula, row.peak_formula && `peak: ${row.peak_formula}`, row.note].map(text => text && html("p", {}, text))));
+      formula.hidden = !(row.percent > 100);
+      return [pickable(() => formula.hidden = !formula.hidden, {}, cell(row.metric), number(figure(row.value)),
+        cell(row.unit, "faint"), number(figure(row.peak)), number(percent(row.percent)), bar(row.percent)), formula];
+    })));
+}
+
+function rooflinePanel({flops, roofline}) {
+  if (!roofline) return panel("roofline", "Roofline", "", html("p", {class: "faint"}, "The kernel does no floating-point, dot-product or matrix arithmetic."));
+  return panel("roofline", "Roofline", "true FLOPs, over active lanes", rooflineChart(roofline),
+    html("table", {}, flops.map(row => row.peaks.map((peak, i) => html("tr", {},
+      cell(i ? "" : row.metric), number(i ? "" : `${figure(row.value)} ${row.unit}`),
+      cell(`${peak.name} (${figure(peak.per_cu_cycle)} a CU a cycle)`, "faint"), number(percent(peak.percent)), bar(peak.percent))))),
+    flops.map(row => row.note && html("p", {class: "faint"}, `${row.metric}: ${row.note}`)));
+}
+
+function hotspotCells(row, hottest) {
+  if (!row) return [cell(""), cell(""), cell(""), cell("")];
+  const stalls = Object.entries(row.stalls).sort((a, b) => b[1] - a[1]);
+  const flaw = row.coalescing_percent < 90 ? `${figure(row.coalescing_percent)}% coalesced`
+    : row.bank_conflict_ways > 1.1 ? `${figure(row.bank_conflict_ways)}-way conflict`
+    : stalls.length && stalls[0][1] > hottest.cycles / 20 ? spaced(stalls[0][0]) : "";
+  return [
+    html("td", {class: "number", title: stalls.map(([cause, cycles]) => `${spaced(cause)}: ${figure(cycles)} wave cycles`).join("\n"),
+      style: `background: color-mix(in srgb, var(--hot) ${Math.round(55 * row.percent / hottest.percent) || 0}%, transparent)`},
+    percent(row.percent)),
+    number(figure(row.executions)), number(row.active_lanes == null ? "" : figure(row.active_lanes)), cell(flaw, "faint")];
+}
+
+function codePanels({lines = [], instructions = []}, sources) {
+  const columns = [">time", ">runs", ">lanes", "flaw or stall"];
+  const hottest = rows => rows.reduce((a, b) => b.percent > a.percent ? b : a, rows[0]);
+  const [hotLine, hotInstruction] = [hottest(lines), hottest(instructions)];
+  const byLine = new Map(lines.map(row => [lineKey(row.source), row]));
+  const pane = (...rows) => html("div", {class: "scroll"}, html("table", {class: "code"}, rows));
+  const sourceRows = Object.entries(sources).map(([path, excerpt]) => [
+    html("tr", {}, html("td", {colspan: 6, class: "faint"}, lines.find(row => row.source.path === path).source.file)),
+    excerpt.map(([line, text]) => {
+      const row = byLine.get(lineKey({path, line}));
+      const cells = [hotspotCells(row, hotLine), cell(line, "number faint"), cell(text, "grow")];
+      return row ? pickable(() => selectPlace(row), {"data-line": lineKey(row.source)}, cells) : html("tr", {}, cells);
+    })]);
+  return html("div", {class: "pair"},
+    panel("source", "Source", "a wait counts against what it waited for",
+      lines.length ? pane(heading([...columns, "", ""]), sourceRows) : html("p", {class: "faint"}, "The code has no line information: build it with -g.")),
+    panel("assembly", "Assembly", "the instructions that ran", pane(heading([...columns, "", ""]),
+      instructions.map(row => pickable(() => selectPlace(row), {"data-line": lineKey(row.source), "data-pc": row.pc},
+        hotspotCells(row, hotInstruction), cell(row.pc, "faint"), cell(row.instruction, "grow"))))));
+}
+
+function countersPanel({counters, modelled_counters = []}) {
+  return html("section", {id: "counters"}, html("details", {}, html("summary", {}, "Counters"),
+    html("p", {class: "faint"}, "Those marked ≈ are modelled. The others are counted, exactly."),
+    html("div", {class: "code"}, Object.entries(counters).map(([name, value]) => html("p", {},
+      html("span", {}, name), html("span", {}, modelled_counters.includes(name) && "≈ ", value.toLocaleString("en")))))));
+}
+
+function showLaunch(gpu, {launch, sources}) {
+  const {timing} = launch, size = sizes => sizes.join("×").replace(/(×1)+$/, "");
+  document.title = `${launch.kernel} – lanewise profile`;
+  fill(document.getElementById("launch"), {}, [
+    html("h1", {}, launch.kernel),
+    html("p", {}, html("b", {}, duration(timing.seconds)), ` on ${gpu.name} (${gpu.target}), ${figure(timing.cycles)} cycles at ${timing.clock_mhz} MHz. `,
+      html("span", {class: "faint"}, `Grid ${size(launch.grid)}, block ${size(launch.block)}, wave${launch.occupancy.wave_size}. ` +
+        `Modelled${timing.sampled ? ` from ${figure(timing.timed_workgroups)} workgroups` : ""}, with ${timing.cache_state} caches` +
+        (timing.validated ? "." : "; no measurements of this card stand behind the model."))),
+    html("div", {class: "pair"}, verdictPanel(launch, sources), usagePanel(launch)),
+    html("div", {class: "pair"}, speedOfLightPanel(launch), rooflinePanel(launch)),
+    panel("memory", "Memory", "modelled traffic into each level", memoryChart(launch.memory)),
+    codePanels(launch, sources), countersPanel(launch)]);
+  if (launch.verdict.places.length) selectPlace(launch.verdict.places[0]);
+}
+
+function show(column, kernel = column.kernels[0]) {
+  const total = column.kernels.reduce((sum, each) => sum + each.seconds, 0);
+  const [overview, main] = ["overview", "launch"].map(id => document.getElementById(id));
+  overview.replaceChildren();
+  main.replaceChildren();
+  fill(overview, {}, [
+    data.comparison && panel("comparison", "Comparison", "times are modelled; changes are from the first column", html("table", {},
+      html("tr", {}, html("th"), data.columns.map(each => html("th", {},
+        html("button", {"aria-pressed": each === column, onclick: () => show(each)}, each.label)))),
+      data.comparison.slice(1).map(row => html("tr", {}, row.map(text => cell(text)))))),
+    column.findings.length > 0 && panel("findings", "Findings", "", column.findings.map(text => html("pre", {}, text))),
+    (column.kernels.length > 1 || kernel?.launches > 1) && panel("kernels", "Kernels", "click one for its longest launch", html("table", {},
+      heading(["kernel", ">launches", ">modelled time", "bottleneck", ">share", ""]),
+      column.kernels.map(each => fill(pickable(() => show(column, each), {}, cell(each.launch.kernel), number(figure(each.launches)),
+        number(duration(each.seconds)), cell(each.launch.verdict.title), number(percent(100 * each.seconds / total)),
+        bar(100 * each.seconds / total)), {class: each === kernel ? "pick here" : "pick"}, []))))]);
+  if (kernel) showLaunch(column.gpu, kernel);
+  else main.append(html("h1", {}, "No launch was timed"));
+}
+
+show(data.columns.find(column => !column.baseline) ?? data.columns[0]);

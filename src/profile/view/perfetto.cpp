@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "profile/view/files.h"
+#include "target/target.h"
+
+namespace lanewise::profile {
+namespace {
+
+using report::Json;
+
+/// Process 0 holds the launches, and each other is a CU or a WGP, with a thread for each wave slot. Times are in
+/// microseconds.
+class Trace {
+ public:
+  explicit Trace(std::string_view processor) : processor_(processor) { name(0, std::nullopt, "Launches"); }
+
+  void add(const report::Launch& launch) {
+    const Json& time = launch.details.at("timing");
+    const double length = time.at("seconds").real() * 1e6, mhz = time.at("clock_mhz").real();
+    slice(0, 0, launch.kernel, now_, length,
+          Json::Object{{"launch", launch.id},
+                       {"sampled", time.at("sampled")},
+                       {"bottleneck", launch.details.at("verdict").at("title")}});
+
+    std::vector<std::span<const Json>> waves;
+    for (const Json& wave : launch.details.at("timeline").items()) waves.push_back(wave.items());
+    std::ranges::sort(waves, {}, [](const auto& wave) { return wave[kStart].number(); });
+    for (auto& [simd, ends] : slots_) std::ranges::fill(ends, 0);
+    const double first = now_ + time.at("overhead_cycles").real() / mhz;
+    for (const auto& wave : waves) {
+      slice(wave[kProcessor].number() + 1, take_slot(wave), fmt::format("workgroup {}", wave[kWorkgroup].number()),
+            first + wave[kStart].real() / mhz, (wave[kEnd].real() - wave[kStart].real()) / mhz,
+            Json::Object{{"wave", wave[kWave]}, {"launch", launch.id}});
+    }
+    now_ += length;
+  }
+
+  std::string text() const { return fmt::format("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[{}\n]}}\n", events_); }
+
+ private:
+  enum Field : u8 { kProcessor, kSimd, kStart, kEnd, kWorkgroup, kWave };
+
+  /// The thread of the first slot on its SIMD that is free by then.
+  u64 take_slot(std::span<const Json> wave) {
+    constexpr u64 kSlotsPerSimd = 64, kThreadsPerProcessor = 1000;
+    const u64 process = wave[kProcessor].number() + 1, simd = wave[kSimd].number();
+    std::vector<u64>& ends = slots_[{process, simd}];
+    const u64 slot =
+        std::ranges::find_if(ends, [&](u64 end) { return end < wave[kStart].number() || end == 0; }) - ends.begin();
+    const u64 thread = process * kThreadsPerProcessor + simd * kSlotsPerSimd + slot;
+    if (slot == ends.size()) {
+      if (slot == 0) name(process, std::nullopt, fmt::format("{} {}", processor_, process - 1));
+      name(process, thread, fmt::format("SIMD {} slot {:02}", simd, slot));
+      ends.emplace_back();
+    }
+    ends[slot] = wave[kEnd].number();
+    return thread;
+  }
+
+  void name(u64 process, std::optional<u64> thread, const std::string& text) {
+    event(Json::Object{{"ph", "M"},
+                       {"name", thread ? "thread_name" : "process_name"},
+                       {"pid", process},
+                       {"tid", thread.value_or(0)},
+                       {"args", Json::Object{{"name", text}}}});
+  }
+  void slice(u64 process, u64 thread, const std::string& text, double start, double length, const Json& arguments) {
+    event(Json::Object{{"ph", "X"},
+                       {"name", text},
+                       {"pid", process},
+                       {"tid", thread},
+                       {"ts", start},
+                       {"dur", length},
+                       {"args", arguments}});
+  }
+  void event(const Json& json) { events_ += (events_.empty() ? "\n" : ",\n") + json.dump(); }
+
+  std::string_view processor_;
+  std::string events_;
+  double now_ = 0;
+  std::map<std::pair<u64, u64>, std::vector<u64>> slots_;  // for each SIMD, the cycle at which each slot's wave ends
+};
+
+}  // namespace
+
+std::string perfetto_trace(const report::Report& report) {
+  const target::Target* target = target::find_target(report.gpu.at("target").text());
+  Trace trace(target && target->is_rdna() ? "WGP" : "CU");
+  if (!report.launches) return trace.text();
+  for (const report::Launch& launch : *report.launches) {
+    if (launch.details.has("timing")) trace.add(launch);
+  }
+  return trace.text();
+}
+
+}  // namespace lanewise::profile
