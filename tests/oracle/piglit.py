@@ -27,6 +27,7 @@ WRONG = {
     "builtin-float-fmod-": "it expects fmod(3, inf) to be a NaN",
     "builtin-float-lgamma-": "it expects lgamma(0) to be a NaN",
     "builtin-float-pow-": "it expects pow(2^31, -inf) to be infinite",
+    "builtin-float-tgamma-": "it expects tgamma(0) to be a NaN",
     "call-clobbers-amdgcn.cl: callee saved sgpr": "in LLVM 22 a function need not keep s40",
     "call-clobbers-amdgcn.cl: Conditional call": "in LLVM 22 a function need not keep v32",
     "fdiv-modifiers-f32.cl: fdiv 4.0, y": "it expects 4 / 0 to be a NaN",
