@@ -101,7 +101,8 @@ int run(const Invocation& invocation, const std::string& path, std::span<const s
   }
   if (exit.signal && report.findings.empty()) {
     report.text += fmt::format("the program was ended by a signal: {}\n", strsignal(exit.signal));
-    if (exit.signal == SIGSEGV) report.text += "one cause is host code that reads or writes through a hipMalloc pointer\n";
+    if (exit.signal == SIGSEGV)
+      report.text += "one cause is host code that reads or writes through a hipMalloc pointer\n";
   }
   if (!results.failures.empty()) throw Unsupported("{}", join(results.failures, "\n"));
   const bool unsupported = std::ranges::count(report.findings, "unsupported-instruction", &report::Finding::kind) > 0;

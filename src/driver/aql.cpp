@@ -81,16 +81,7 @@ class AqlProcessor {
   void barrier(const hsa::BarrierValuePacket& packet) {
     if (!packet.signal) return;
     const auto& signal = queue_.at<hsa::Signal>(packet.signal);
-    queue_.wait_until([&] {
-      using enum hsa::BarrierValuePacket::Condition;
-      const i64 value = hsa::load(signal.value) & packet.mask;
-      switch (packet.condition) {
-        case equal: return value == packet.value;
-        case not_equal: return value != packet.value;
-        case less: return value < packet.value;
-        default: return value >= packet.value;
-      }
-    });
+    queue_.wait_until([&] { return holds(hsa::load(signal.value) & packet.mask, packet.condition, packet.value); });
   }
 
   bool dispatch(const runtime::DispatchPacket& packet, u64 address, u64 index) {

@@ -15,6 +15,17 @@ struct Signal {
   u64 start_time, end_time;
 };
 
+enum class Condition : u32 { equal, not_equal, less, greater_or_equal };
+
+constexpr bool holds(i64 value, Condition condition, i64 other) {
+  switch (condition) {
+    case Condition::equal: return value == other;
+    case Condition::not_equal: return value != other;
+    case Condition::less: return value < other;
+    default: return value >= other;
+  }
+}
+
 /// The start of amd_queue_t.
 struct Queue {
   u64 unused0[3];
@@ -48,8 +59,6 @@ struct Packet {
 static_assert(sizeof(Packet) == 64);
 
 struct BarrierValuePacket {
-  enum class Condition : u32 { equal, not_equal, less, greater_or_equal };
-
   u64 header;
   u64 signal;
   i64 value, mask;

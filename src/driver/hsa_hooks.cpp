@@ -154,7 +154,19 @@ Status destroy_executable(Process& process, Status (*original)(u64), u64 executa
   return original(executable);
 }
 
-// Doorbells
+// Doorbells and signals
+
+/// The runtime would spin, on a core that the kernel it waits for could use. So wait here first.
+i64 wait_for_signal(Process& process, i64 (*original)(const hsa::Signal*, hsa::Condition, i64, u64, u32),
+                    const hsa::Signal* signal, hsa::Condition condition, i64 value, u64 nanoseconds, u32 active) {
+  constexpr u64 kBrief = 20'000, kBeforeBlocking = 1'000'000;  // once it blocks, it waits as well as we do
+  if (!signal || nanoseconds < kBrief) return original(signal, condition, value, nanoseconds, active);
+  const u64 ours = std::min<u64>(nanoseconds, active ? std::numeric_limits<i64>::max() : kBeforeBlocking);
+  const auto satisfied = [&] { return holds(hsa::load(signal->value), condition, value); };
+  process.waiting.until(satisfied, std::chrono::nanoseconds(ours));
+  const bool endless = nanoseconds == std::numeric_limits<u64>::max();
+  return original(signal, condition, value, endless ? nanoseconds : nanoseconds - ours, active);
+}
 
 template <class Result, class... Arguments>
 Result then_poke(Process& process, Result (*original)(Arguments...), Arguments... arguments) {
@@ -179,15 +191,21 @@ constexpr auto submission(std::index_sequence<I...>) {
 template <size_t Count>
 constexpr auto kSubmission = submission(std::make_index_sequence<Count>{});
 
+template <int... Slots>
+void hook_signal_changes(void** core) {
+  (Hook<then_poke<void, u64, i64>, Slots>::install(core[Slots]), ...);
+}
+
 void hook_core(void** core) {
-  Hook<allocate>::install(core[33]);                      // hsa_memory_allocate
-  Hook<deallocate>::install(core[34]);                    // hsa_memory_free
-  Hook<copy>::install(core[35]);                          // hsa_memory_copy
-  Hook<then_poke<void, u64, i64>, 0>::install(core[41]);  // hsa_signal_store_relaxed
-  Hook<then_poke<void, u64, i64>, 1>::install(core[42]);  // hsa_signal_store_screlease
-  Hook<destroy_executable>::install(core[84]);            // hsa_executable_destroy
-  Hook<with_vigil<u64, u64>>::install(core[86]);          // hsa_executable_freeze
-  Hook<load_code>::install(core[120]);                    // hsa_executable_load_agent_code_object
+  hook_signal_changes<41, 42, 61, 62, 63, 64, 65, 66, 67, 68>(core);  // hsa_signal_store_*, _add_* and _subtract_*
+  Hook<allocate>::install(core[33]);                                  // hsa_memory_allocate
+  Hook<deallocate>::install(core[34]);                                // hsa_memory_free
+  Hook<copy>::install(core[35]);                                      // hsa_memory_copy
+  Hook<wait_for_signal, 0>::install(core[43]);                        // hsa_signal_wait_relaxed
+  Hook<wait_for_signal, 1>::install(core[44]);                        // hsa_signal_wait_scacquire
+  Hook<destroy_executable>::install(core[84]);                        // hsa_executable_destroy
+  Hook<with_vigil<u64, u64>>::install(core[86]);                      // hsa_executable_freeze
+  Hook<load_code>::install(core[120]);                                // hsa_executable_load_agent_code_object
 
   constexpr u16 kLoaderExtension = 0x201;
   void* loader[5] = {};

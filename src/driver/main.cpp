@@ -10,8 +10,8 @@
 #include "driver/entry.h"
 #include "driver/fat_binaries.h"
 #include "driver/hsa_hooks.h"
-#include "driver/signals_blocked.h"
 #include "driver/process.h"
+#include "driver/signals_blocked.h"
 #include "driver/topology.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "driver/signals_blocked.h"
 #include "driver/process.h"
+#include "driver/signals_blocked.h"
 #include "driver/topology.h"
 
 namespace lanewise::driver {
@@ -48,8 +48,7 @@ void Queue::run(Processor processor) {
   }
 
   // The queue is dead, as on a card. The runtime now ends the program; if it doesn't, the program would wait for ever.
-  const auto deadline = std::chrono::steady_clock::now() + kTimeToReact;
-  process.waiting.until([&] { return stopping_ || std::chrono::steady_clock::now() > deadline; });
+  process.waiting.until([&] { return stopping_.load(); }, kTimeToReact);
   if (!stopping_) std::abort();
 }
 

@@ -18,9 +18,7 @@ class SignalsBlocked {
   }
   SignalsBlocked(const SignalsBlocked&) = delete;
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() {
-    pthread_sigmask(SIG_SETMASK, &signals_, nullptr);
-  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &signals_, nullptr); }
 
  private:
   sigset_t signals_;

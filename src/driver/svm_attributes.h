@@ -34,7 +34,7 @@ class SvmAttributes {
   Map::iterator split_at(u64 address);
 
   std::mutex mutex_;
-  Map from_{{0, {}}};           // each holds up to the next
+  Map from_{{0, {}}};  // each holds up to the next
 };
 
 }  // namespace lanewise::driver

@@ -10,11 +10,11 @@ using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 using std::chrono::steady_clock;
 
-constexpr nanoseconds kSpin = 50us, kShortestSleep = 200us, kLongestSleep = 1s;
+constexpr nanoseconds kSpin = 100us, kVigilantSleep = 200us, kShortestSleep = 2ms, kLongestSleep = 1s;
 constexpr u32 kMostSkippedSpins = 64;
 
-/// Waking a thread costs more than a whole small launch, so a queue stays up a little for the next one. That only gets
-/// in the way if the program needs this very core, so after a spin in vain it tries ever more rarely.
+/// Waking a thread costs more than a whole small launch, so each side stays up a little for the other. That only gets
+/// in the way if the other needs this very core, so after a spin in vain it tries ever more rarely.
 bool spin_until(const std::function<bool()>& ready) {
   thread_local u32 to_skip = 0, penalty = 0;
   if (to_skip > 0) {
@@ -33,15 +33,18 @@ bool spin_until(const std::function<bool()>& ready) {
 
 }  // namespace
 
-void Waiting::until(const std::function<bool()>& ready) {
-  if (ready() || spin_until(ready)) return;
+void Waiting::until(const std::function<bool()>& ready, nanoseconds limit) {
+  if (ready()) return;
   const auto start = steady_clock::now();
+  if (limit > kSpin && spin_until(ready)) return;
   Sleeper sleeper{ready};
   std::unique_lock lock(mutex_);
   sleepers_.push_back(&sleeper);
   while (!ready()) {
-    const nanoseconds patience = vigils_ ? 0ns : (steady_clock::now() - start) / 8;
-    sleeper.wake.wait_for(lock, std::clamp(patience, kShortestSleep, kLongestSleep));
+    const nanoseconds waited = steady_clock::now() - start;
+    if (waited >= limit) break;
+    const nanoseconds nap = vigils_ ? kVigilantSleep : std::clamp(waited / 8, kShortestSleep, kLongestSleep);
+    sleeper.wake.wait_for(lock, std::min(nap, limit - waited));
   }
   std::erase(sleepers_, &sleeper);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -10,14 +11,14 @@
 
 namespace lanewise::driver {
 
-/// Lets queues sleep until a word in memory changes.
+/// Lets threads sleep until a word in memory changes.
 ///
 /// Doorbells and signals are plain stores, which wake nobody. So whoever may have made such a store calls `poke`. For
 /// a store that nobody announces, a sleeper also looks again after an eighth of the time that it has waited so far.
 class Waiting {
  public:
-  /// Returns once `ready` holds. Other threads call it too, so it must only read.
-  void until(const std::function<bool()>& ready);
+  /// Returns once `ready` holds, or `limit` has passed. Other threads call `ready` too, so it must only read.
+  void until(const std::function<bool()>& ready, std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
   /// Wakes the sleepers that are ready.
   void poke();
 

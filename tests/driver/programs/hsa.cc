@@ -92,9 +92,11 @@ void wait_for(hsa_signal_t signal) {
 
 void run(const Gpu& gpu, hsa_kernel_dispatch_packet_t packet, int count) {
   packet.completion_signal = new_signal();
-  for (int i = 0; i < count; i++) {
-    hsa_signal_store_relaxed(packet.completion_signal, 1);
-    gpu.submit(packet);
+  packet.header |= 1 << HSA_PACKET_HEADER_BARRIER;
+  for (int left = count; left > 0; left -= 50) {
+    const int batch = left < 50 ? left : 50;
+    hsa_signal_store_relaxed(packet.completion_signal, batch);
+    for (int i = 0; i < batch; i++) gpu.submit(packet);
     wait_for(packet.completion_signal);
   }
 }
