@@ -35,8 +35,8 @@ def added_to_start(run: list[str], folder: str) -> float:
 
 def main(lanewise: str) -> None:
     run = [lanewise, "run", "--gpu", GPU]
-    output = subprocess.run([*run, ROOT / "bench/launch_latency.hip"], capture_output=True, text=True, check=True).stdout
-    alone, queued = map(float, output.split())
+    done = subprocess.run([*run, ROOT / "bench/launch_latency.hip"], capture_output=True, text=True, check=True)
+    alone, queued = map(float, done.stdout.split())
     with tempfile.TemporaryDirectory() as folder:
         start = added_to_start(run, folder)
     print("Programs under the ROCm runtime")

@@ -60,7 +60,10 @@ bool is_same_file(int first, int second) {
 
 int device_ioctl(int file, unsigned long request, void* arguments) {
   Process* process = Process::current;
-  return process && is_same_file(file, process->addresses.file()) ? process->kfd.ioctl(request, arguments) : -1;
+  static std::atomic<int> known = -1;  // the runtime opens it once, and a launch makes several calls
+  if (!process || (file != known && !is_same_file(file, process->addresses.file()))) return -1;
+  known = file;
+  return process->kfd.ioctl(request, arguments);
 }
 
 /// The first process to need it writes it, for all.

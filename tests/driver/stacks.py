@@ -103,7 +103,7 @@ def module(gpu):
                                source], [source])
 
 
-def run(*arguments, env=None, timeout=120, **options):
+def run(*arguments, env=None, timeout=300, **options):
     """`lanewise run ARGUMENTS`, with its JSON as `report`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.json"

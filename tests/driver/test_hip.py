@@ -114,7 +114,8 @@ def test_path_with_spaces(stack, gpu, tmp_path):
 @pytest.mark.parametrize("gpu, flags", [("gfx1100", ["--offload-compress"]), ("gfx950", [])])
 def test_bundled_modules(gpu, flags):
     source = PROGRAMS / "common.h"
-    bundle = build("add.co", [ready(CONDA).hipcc, f"--offload-arch={gpu}", "--genco", *flags, "-xhip", source], [source])
+    command = [ready(CONDA).hipcc, f"--offload-arch={gpu}", "--genco", *flags, "-xhip", source]
+    bundle = build("add.co", command, [source])
     result = run("--gpu", gpu, "--", "env", f"MODULE={bundle}", CONDA.features(), "module_load")
     assert (result.returncode, result.stdout) == (0, "ok module_load\n"), result.stderr
 

@@ -54,7 +54,8 @@ def test_a_compile_error_names_the_users_file(tmp_path):
 @pytest.mark.skipif(os.path.exists("/opt/rocm"), reason="this machine has AMD's ROCm")
 @pytest.mark.parametrize("path, words", [("/nowhere", "there is none"), ("/usr/bin", "knows gfx942")])
 def test_without_a_rocm_for_the_target_it_says_how_to_get_one(path, words):
-    result = run("--gpu", "gfx942", ROOT / "examples/matrix_cores.hip", env={"PATH": path, "HIP_PATH": "", "ROCM_PATH": ""})
+    result = run("--gpu", "gfx942", ROOT / "examples/matrix_cores.hip",
+                 env={"PATH": path, "HIP_PATH": "", "ROCM_PATH": ""})
     assert result.returncode == 2 and words in result.stderr and "make-hip-sdk" in result.stderr
 
 

@@ -131,7 +131,8 @@ EXPORT int ioctl(int file, unsigned long request, ...) noexcept {
   va_start(rest, request);
   void* arguments = va_arg(rest, void*);
   va_end(rest);
-  const int error = loaded && _IOC_TYPE(request) == AMDKFD_IOCTL_BASE ? driver().ioctl(file, request, arguments) : -1;
+  const bool for_kfd = _IOC_TYPE(request) == AMDKFD_IOCTL_BASE && _IOC_SIZE(request) != 0;  // a console's have no size
+  const int error = loaded && for_kfd ? driver().ioctl(file, request, arguments) : -1;
   if (error < 0) return NEXT(ioctl)(file, request, arguments);
   if (error > 0) errno = error;
   return error > 0 ? -1 : 0;
