@@ -103,11 +103,11 @@ def module(gpu):
                                source], [source])
 
 
-def run(*arguments, env=None, timeout=300, **options):
-    """`lanewise run ARGUMENTS`, with its JSON as `report`."""
+def run(*arguments, command="run", env=None, timeout=300, **options):
+    """`lanewise COMMAND ARGUMENTS`, with its JSON as `report`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.json"
-        result = subprocess.run([PROGRAM, "run", "--json", path, *map(str, arguments)], capture_output=True, text=True,
-                                env={**os.environ, **(env or {})}, timeout=timeout, cwd=folder, **options)
+        result = subprocess.run([PROGRAM, command, "--json", path, *map(str, arguments)], capture_output=True,
+                                text=True, env={**os.environ, **(env or {})}, timeout=timeout, cwd=folder, **options)
         result.report = json.loads(path.read_text()) if path.exists() else None
     return result

@@ -28,6 +28,13 @@ def test_every_feature(stack, gpu):
     assert not [launch for launch in result.report["launches"] if "rocclr" in launch["kernel"]]
 
 
+def test_check_raises_no_false_alarm():
+    features = [name for name in FEATURES if name not in ("run_time_compilation", "memory_limit")]
+    result = run("--gpu", "gfx942", "--gpu-count", 2, "--", ready(CONDA).features(), *features,
+                 env={"MODULE": str(module("gfx942"))}, command="check")
+    assert (result.returncode, result.report["findings"]) == (0, []), result.stderr
+
+
 @on(*[(DEBIAN, gpu) for gpu in DEBIAN.targets if gpu not in DEBIAN.feature_targets[::2]],
     *[(CONDA, gpu) for gpu in CONDA.targets])
 def test_matrix_example(stack, gpu):

@@ -12,8 +12,8 @@ from support.command import PROGRAM
 BOTH = on((DEBIAN, "gfx906"), (CONDA, "gfx1201"))
 
 
-def run_hsa(stack, gpu, *arguments, options=()):
-    return run("--gpu", gpu, *options, "--", ready(stack).hsa_program(), module(gpu), *arguments)
+def run_hsa(stack, gpu, *arguments, options=(), command="run"):
+    return run("--gpu", gpu, *options, "--", ready(stack).hsa_program(), module(gpu), *arguments, command=command)
 
 
 def test_rocminfo_lists_the_cards():
@@ -51,6 +51,18 @@ def test_selection(options, ids):
 def test_a_fault_is_reported_whatever_is_selected():
     result = run_hsa(DEBIAN, "gfx906", "null_pointer", options=["--kernel", "absent"])
     assert [finding["kernel"] for finding in result.report["findings"]] == ["add"]
+
+
+def test_a_tool_sees_the_selected_launches():
+    result = run_hsa(DEBIAN, "gfx906", "compute", 3, options=["--launch", "1-2"], command="profile")
+    assert result.returncode == 0, result.stderr
+    assert [(launch["id"], launch["counters"]["SQ_WAVES"]) for launch in result.report["launches"]] == [(1, 2), (2, 2)]
+
+
+@BOTH
+def test_under_profile_signals_report_the_modelled_time(stack, gpu):
+    result = run_hsa(stack, gpu, "timed", command="profile")
+    assert float(result.stdout) == pytest.approx(result.report["launches"][0]["timing"]["seconds"], rel=0.01)
 
 
 @BOTH

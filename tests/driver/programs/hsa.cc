@@ -138,7 +138,22 @@ void barriers(const Gpu& gpu) {
   }
 }
 
-/// Prints how often the process woke in a second with nothing to do.
+/// Prints the seconds that a launch's signal reports.
+void timed(const Gpu& gpu) {
+  HSA(hsa_amd_profiling_set_profiler_enabled(gpu.queue, 1));
+  hsa_kernel_dispatch_packet_t packet = gpu.launch_of("nothing");
+  packet.grid_size_x = 128 * 5000;
+  packet.completion_signal = new_signal();
+  gpu.submit(packet);
+  wait_for(packet.completion_signal);
+  hsa_amd_profiling_dispatch_time_t time;
+  HSA(hsa_amd_profiling_get_dispatch_time(gpu.agent, packet.completion_signal, &time));
+  uint64_t frequency = 0;
+  HSA(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency));
+  printf("%g\n", double(time.end - time.start) / frequency);
+}
+
+/// Prints how often the process woke, and its microseconds of CPU time, in a second with nothing to do.
 void idle(const Gpu& gpu) {
   compute(gpu, 1);
   sleep(1);
@@ -176,6 +191,7 @@ int main(int argc, char** argv) {
   const Gpu gpu(argv[1]);
   if (mode == "compute") compute(gpu, count);
   if (mode == "barriers") barriers(gpu);
+  if (mode == "timed") timed(gpu);
   if (mode == "idle") idle(gpu);
   hsa_kernel_dispatch_packet_t packet = gpu.launch_of(mode == "null_pointer" ? "add" : "nothing");
   if (mode == "null_pointer") static_cast<int*>(packet.kernarg_address)[2] = 1;
