@@ -112,7 +112,7 @@ void warn_once(Session& session, const std::string& warning) {
 
 /// Null if the image will do as it is.
 const void* adapt(Session& session, const Bytes& image, const std::string& name) {
-  const target::Target &real = *session.gpu().target, &presented = presented_target(real);
+  const target::Target &real = *session.gpu().target, &presented = *presented_target(session.gpu());
   if (&real == &presented && image.view.starts_with(kCompressedMagic) && image.view.size() > kSmallCompressedBytes) {
     return nullptr;
   }
@@ -149,10 +149,10 @@ std::string describe_mismatch(std::string_view file, std::span<const std::string
       file, join(held), gpu.target->name, gpu.name, gpu.target->name);
 }
 
-const target::Target& presented_target(const target::Target& real) {
-  if (real.name != kRealTarget) return real;
+const target::Target* presented_target(const target::Gpu& gpu) {
+  if (gpu.target->name != kRealTarget) return gpu.target;
   static const bool too_old = runtime_lacks(kRealTarget);
-  return too_old ? *target::find_target(kStandIn) : real;
+  return too_old ? target::find_target(kStandIn) : gpu.target;
 }
 
 const void* adapt_image(Session& session, const void* image) {

@@ -16,7 +16,7 @@ bool has_code_for(const object::BundleEntry& entry, const target::Target& target
 std::string describe_mismatch(std::string_view file, std::span<const std::string> held, const target::Gpu& gpu);
 
 /// What to tell this process's runtime that the card is. ROCm before 6.4 rejects gfx950, and is told gfx942.
-const target::Target& presented_target(const target::Target& real);
+const target::Target* presented_target(const target::Gpu& gpu);
 
 /// For a bundle or a code object in the program's memory. Warns if it has nothing for the card, and returns what to
 /// give HIP in its place, which is usually the same.

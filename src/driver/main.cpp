@@ -70,7 +70,7 @@ int device_ioctl(int file, unsigned long request, void* arguments) {
 const char* topology_folder() {
   static const std::string folder = [] {
     target::Gpu gpu = session().gpu();
-    gpu.target = &presented_target(*gpu.target);
+    gpu.target = presented_target(gpu);
     std::string path = fmt::format("{}/topology-{}", session().folder(), gpu.target->name);
     if (access(path.c_str(), F_OK) != 0) {
       const std::string draft = fmt::format("{}-{}", path, getpid());

@@ -34,7 +34,7 @@ bool SvmAttributes::get(u64 address, u64 size, std::span<kfd_ioctl_svm_attribute
   auto piece = std::prev(from_.upper_bound(address));
   Advice all = piece->second;
   u32 flags_anywhere = all.flags;
-  while (++piece != from_.end() && piece->first < address + size) {
+  for (++piece; piece != from_.end() && piece->first < address + size; ++piece) {
     const Advice& next = piece->second;
     if (next.preferred != all.preferred) all.preferred = KFD_IOCTL_SVM_LOCATION_UNDEFINED;
     if (next.prefetched != all.prefetched) all.prefetched = KFD_IOCTL_SVM_LOCATION_UNDEFINED;
