@@ -125,7 +125,9 @@ bool Worker::take_turn(Slot& group) {
   for (yielded_ = false; group.running != 0;) {
     if (yielded_) return false;
     const u64 phase = group.barrier_phase;
-    const std::size_t done = compiled_ && !stepping_ && !shuffle_ ? run_as_team(group) : 0;
+    const auto watched = [&](const Wave& wave) { return observer_ && observer_->watches(wave); };
+    const bool together = compiled_ && !shuffle_ && std::ranges::none_of(group.waves, watched);
+    const std::size_t done = together ? run_as_team(group) : 0;
     if (grid_.stopping()) return false;
     bool any_ran = done != 0;
     const std::size_t first = shuffle_ ? (*shuffle_)() % count : 0, flip = shuffle_ ? (*shuffle_)() % 2 : 0;
