@@ -88,7 +88,7 @@ void judge(std::vector<Column>& columns, profile::Columns baselines, const Setti
   const Column* previous = nullptr;
   for (Column& column : columns) {
     const Column& baseline = profile::find_baseline(baselines, column, *settings.text("--baseline"));
-    Column shown{baselines.size() > 1 ? "baseline " + baseline.label : "baseline", baseline.report, true};
+    Column shown{baselines.size() > 1 ? "baseline " + baseline.label : "baseline", baseline.report, true, true};
     check(shown, column);
     if (std::exchange(previous, &baseline) != &baseline) all.push_back(std::move(shown));
     all.push_back(std::move(column));

@@ -22,7 +22,7 @@ u64 wave_size_of(const Column& column) {
 }
 
 Column column_from(const Json& json, const std::string& path) {
-  Column column{json.has("label") ? json.at("label").text() : path, report::report_from_json(json, path)};
+  Column column{json.has("label") ? json.at("label").text() : path, report::report_from_json(json, path), true};
   const std::vector<KernelTotal> kernels = kernels_by_time(column.report);
   if (kernels.empty() || std::ranges::any_of(kernels, [](const KernelTotal& k) { return !(k.seconds > 0); })) {
     throw InputError("{} has no modelled times: write it with `lanewise profile --json`", path);

@@ -11,6 +11,7 @@ namespace lanewise::profile {
 struct Column {
   std::string label;  // what sets it apart: "mi300x wave64"
   report::Report report;
+  bool saved = false;  // it was read from a file
   bool baseline = false;
 };
 using Columns = std::span<const Column>;

@@ -15,11 +15,12 @@ constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
 };
 
 /// By path and number: the lines that ran and those around them, so that a page gives away no more of a file.
-Json source_excerpts(const Json& launch, Sources& sources) {
+Json source_excerpts(const Json& launch, Sources& sources, bool saved) {
   constexpr u64 kContext = 3;
   std::map<std::string, std::map<u64, std::string_view>> files;
   for (const Json& row : launch.at("lines").items()) {
-    const std::vector<std::string>& lines = sources.lines(row.at("source"));
+    // The files may have changed since a saved profile was made.
+    const auto lines = saved ? std::span<const std::string>() : std::span(sources.lines(row.at("source")));
     const u64 number = row.at("source").at("line").number();
     auto& file = files[row.at("source").at("path").text()];
     file.try_emplace(number);
@@ -42,7 +43,7 @@ Json column_json(const Column& column, Sources& sources) {
     kernels.push(Json::Object{{"launches", kernel.launches},
                               {"seconds", kernel.seconds},
                               {"launch", to_json(*kernel.longest)},
-                              {"sources", source_excerpts(kernel.longest->details, sources)}});
+                              {"sources", source_excerpts(kernel.longest->details, sources, column.saved)}});
   }
   Json findings = Json::Array{};
   for (const report::Finding& finding : column.report.findings) findings.push(to_text(finding));
