@@ -25,13 +25,15 @@ class Clock {
   Interval record(u64 started, std::optional<double> modelled_seconds = std::nullopt) {
     if (!modelled_) return {started, host_now()};
     const u64 length = 1 + static_cast<u64>(modelled_seconds.value_or(0) * 1e9);
+    u64 unset = 0;  // it starts with the first packet, because the runtime misreads times from before it started
+    modelled_now_.compare_exchange_strong(unset, started);
     const u64 start = modelled_now_.fetch_add(length);
     return {start, start + length};
   }
 
  private:
   bool modelled_;
-  std::atomic<u64> modelled_now_ = host_now();
+  std::atomic<u64> modelled_now_ = 0;
 };
 
 }  // namespace lanewise::driver

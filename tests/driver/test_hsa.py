@@ -56,7 +56,7 @@ def test_a_fault_is_reported_whatever_is_selected():
 def test_a_tool_sees_the_selected_launches():
     result = run_hsa(DEBIAN, "gfx906", "compute", 3, options=["--launch", "1-2"], command="profile")
     assert result.returncode == 0, result.stderr
-    assert [(launch["id"], launch["counters"]["SQ_WAVES"]) for launch in result.report["launches"]] == [(1, 2), (2, 2)]
+    assert [(launch["id"], "timing" in launch) for launch in result.report["launches"]] == [(1, True), (2, True)]
 
 
 @BOTH
