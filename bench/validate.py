@@ -1,0 +1,81 @@
+#!/usr/bin/python3
+"""Holds the timing model to measurements from real cards. The status is 1 if it misses a target."""
+
+import argparse
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from silicon import curves, kernels, traces
+from silicon.lab import Lab, Point
+
+PARTS: dict[str, Callable[[Lab], Iterator[Point]]] = {
+    "traces": traces.traces,
+    "microtests": traces.microtests,
+    "latency": curves.latency,
+    "load_chains": curves.load_chains,
+    "cache_bandwidth": curves.cache_bandwidth,
+    "strides": curves.strides,
+    "streams": curves.streams,
+    **{name: partial(kernels.mi300a, names=[name]) for name in kernels.BENCHMARKS},
+    "sgemm": kernels.sgemm,
+}
+TARGETS = {"trace": 0.10, "kernel": 0.15}  # for the median error of what was left out of the fit
+
+
+def spread(errors: list[float]) -> str:
+    return "".join(f"{np.percentile(np.abs(errors), share):8.1%}" for share in (50, 90))
+
+
+def summarise(points: list[Point]) -> bool:
+    groups: dict[tuple[bool, str, str], list[Point]] = defaultdict(list)
+    for point in points:
+        for card in (point.card, "all"):
+            groups[point.fitted, point.kind, card].append(point)
+    print(f"\n{'data':10}{'kind':12}{'card':13}{'points':>6}{'median':>8}{'90th':>8}   without launch overhead")
+    for (fitted, kind, card), group in sorted(groups.items()):
+        bare = spread([point.error_without_overhead for point in group]) if kind == "kernel" else ""
+        print(f"{'fitted' if fitted else 'left out':10}{kind:12}{card:13}{len(group):6}", end="")
+        print(spread([point.error for point in group]) + bare)
+
+    verdicts = {f"median {kind} error at most {target:.0%}":
+                np.median([abs(point.error) for point in groups[False, kind, "all"]]) <= target
+                for kind, target in TARGETS.items() if (False, kind, "all") in groups}
+    if versions := [point for point in points if point.name.startswith("sgemm")]:
+        verdicts["SGEMM versions in their measured order"] = (
+            sorted(versions, key=lambda point: point.measured) == sorted(versions, key=lambda point: point.modelled))
+    for claim, holds in verdicts.items():
+        print(f"{claim}: {'yes' if holds else 'NO'}")
+    return all(verdicts.values())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lanewise", help="path of the lanewise program")
+    parser.add_argument("--silicon", type=Path, default=Path(__file__).resolve().parents[2] / "shared/silicon")
+    parser.add_argument("--part", action="append", choices=PARTS)
+    parser.add_argument("--device", action="append", default=[], metavar="CARD=FILE",
+                        help="try a device file in place of a built-in card")
+    parser.add_argument("--folder", type=Path, help="keep the compiled workloads there, for the next run")
+    options = parser.parse_args()
+    if not options.silicon.is_dir():
+        parser.error(f"the measurements are not in {options.silicon}; say where they are with --silicon")
+    points = []
+    with tempfile.TemporaryDirectory() as folder:
+        devices = dict(pair.split("=", 1) for pair in options.device)
+        lab = Lab(options.lanewise, options.silicon, options.folder or Path(folder), devices)
+        print(f"{'card':13}{'':44}{'measured':>10}{'model':>10}{'error':>8}")
+        for part in options.part or PARTS:
+            for point in PARTS[part](lab):
+                print(f"{point.card:13}{point.name:44}{point.measured:10.1f}{point.modelled:10.1f}{point.error:+8.1%}"
+                      f"{'  fitted' if point.fitted else ''}", flush=True)
+                points.append(point)
+    return 0 if summarise(points) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
