@@ -39,15 +39,20 @@ u32 distinct_units(const LaneAddresses& access, LaneMask mask, u32 shift) {
   return count;
 }
 
+/// From the lowest of these lanes' addresses to the highest.
+u64 span(const LaneAddresses& access, LaneMask mask) {
+  u64 least = ~u64{0}, most = 0;
+  for_each_lane(mask, [&](u32 lane) {
+    least = std::min(least, access.address[lane]);
+    most = std::max(most, access.address[lane]);
+  });
+  return mask == 0 ? 0 : most - least;
+}
+
 /// Whether each group of four lanes names one word, or four that lie together: the fast case of a narrow access.
 bool quads_coalesce(const LaneAddresses& access, LaneMask mask) {
   for (u32 first = 0; first < access.lanes; first += 4) {
-    u64 least = ~u64{0}, most = 0;
-    for_each_lane(mask & u64{0xf} << first, [&](u32 lane) {
-      least = std::min(least, access.address[lane]);
-      most = std::max(most, access.address[lane]);
-    });
-    if (most >= least && most - least >= 16) return false;
+    if (span(access, mask & u64{0xf} << first) >= 16) return false;
   }
   return true;
 }
@@ -56,14 +61,16 @@ u32 width_shift(const LaneAddresses& access) { return std::countr_zero(std::bit_
 
 /// Four lanes a cycle, or sixteen in the fast case.
 u32 gcn_cycles(const LaneAddresses& access) {
-  constexpr u32 kLeast = 4, kWordBanks = 4, kRowBytes = 64;
+  constexpr u32 kLeast = 4, kWordBanks = 4, kRowBytes = 64, kLookupReach = 384;
   const bool narrow = access.bytes <= 4;
   if (narrow && quads_coalesce(access, access.mask)) return kLeast;
   const u32 shift = width_shift(access), banks = narrow ? kWordBanks : kRowBytes >> shift;
   u32 cycles = 0;
   for (u32 first = 0; first < access.lanes; first += 4) {
     const LaneMask quad = access.mask & u64{0xf} << first;
-    cycles += std::max(bank_passes(access, quad, shift, banks), distinct_units(access, quad, narrow ? 6 : 8));
+    if (quad == 0) continue;
+    const u64 lookups = narrow ? std::min(distinct_units(access, quad, 6), 2u) : 1 + span(access, quad) / kLookupReach;
+    cycles += std::max<u32>(bank_passes(access, quad, shift, banks), std::min<u64>(lookups, std::popcount(quad)));
   }
   return std::max(cycles, kLeast);
 }

@@ -229,6 +229,9 @@ Passage Processor::issue_memory(Wave& wave, u64 time) {
       done.cycles = std::max<u64>(access.cycles, static_cast<u64>(bytes / timing_.fill_bytes_per_cycle));
       occupy(vector_[cu], kVectorQueue);
       done.complete = reply.time + done.cycles + timing_.vector_latency;
+      // Before RDNA 4 a vector cache returns data in order, so a hit waits behind any wave's miss.
+      if (op.request == Request::read && replay_.card.target.major() < 12)
+        done.complete = vector_[cu].returned = std::max(done.complete, vector_[cu].returned + access.cycles);
       if (!op.raised.has(isa::Counter::vs)) done.complete = wave.vector_done = std::max(done.complete, wave.vector_done);
     }
     tally.misses += reply.misses;

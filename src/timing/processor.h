@@ -37,7 +37,7 @@ class Processor {
   };
   /// It works on one instruction at a time, with a few more queued.
   struct Path {
-    u64 free = 0, gate = 0;
+    u64 free = 0, gate = 0, returned = 0;
   };
 
   u32 choose_simd(u32 first, u32 count);

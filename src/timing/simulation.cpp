@@ -3,6 +3,7 @@
 #include <deque>
 #include <queue>
 
+#include "base/error.h"
 #include "timing/processor.h"
 
 namespace lanewise::timing {
@@ -120,6 +121,9 @@ Simulation simulate(const Card& card, const Shape& shape, const Plan& plan, cons
 
   result.cycles = std::max(result.cycles, replay.memory.drained());
   for (const Tally& tally : replay.tallies) result.instructions += tally.executions;
+  u64 recorded = 0;
+  for (const WorkgroupRecord& record : recording.timed) recorded += record.instructions();
+  if (result.instructions != recorded) throw Unsupported("the timing model can't follow this kernel's use of barriers");
   result.cycles_per_instruction =
       steady_rate(recording, dispatcher.starts(), u64{plan.slice()} * shape.resident)
           .value_or(static_cast<double>(result.cycles) / static_cast<double>(std::max<u64>(result.instructions, 1)));
