@@ -1,6 +1,8 @@
 #include "timing/plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace lanewise::timing {
 namespace {
@@ -10,12 +12,24 @@ constexpr double kBudget = 5e6;
 /// Rounds are taken in windows, since neighbouring rounds share data. The last ones are always taken, for the tail.
 constexpr u64 kWindow = 4, kLastRounds = 2;
 
-/// Each stage gives up rounds, and then processors, down to these. Many rounds of a few processors represent uneven
-/// work better than a few rounds of many.
+/// While the plan costs more than `budgets`, a stage gives up rounds, and then processors, down to its own numbers.
+/// Many rounds of a few processors represent uneven work better than a few rounds of many.
 constexpr struct {
+  double budgets;
   u64 rounds;
   u32 slice;
-} kStages[] = {{96, 8}, {48, 4}, {24, 2}, {12, 1}, {kWindow + kLastRounds, 1}};
+} kStages[] = {{1, 96, 8}, {1, 48, 4}, {1, 24, 2}, {1.5, 16, 1}, {3, kWindow + kLastRounds, 1}};
+
+/// Its multiples spread evenly, and keep step with no grid.
+constexpr double kGoldenRatio = 0.6180339887498949;
+
+/// A step that visits every processor, far from the last, and keeps each workgroup on its die.
+u32 spreading_step(u32 processors, u32 dies) {
+  for (u32 step = static_cast<u32>(kGoldenRatio * processors); step > 1; --step) {
+    if (std::gcd(step, processors) == 1 && (step - 1) % dies == 0) return step;
+  }
+  return 1;
+}
 
 }  // namespace
 
@@ -25,7 +39,10 @@ Plan::Plan(const Card& card, const Shape& shape)
       dies_(card.gpu.dies),
       round_size_(u64{processors_} * shape.resident),
       rounds_(divide_up(workgroups_, round_size_)),
-      slice_(processors_) {}
+      slice_(processors_),
+      step_(spreading_step(processors_, dies_)) {
+  while (step_ * inverse_step_ % processors_ != 1 % processors_) ++inverse_step_;
+}
 
 Plan::Role Plan::role(u64 workgroup) const {
   const u64 round = workgroup / round_size_;
@@ -34,17 +51,23 @@ Plan::Role Plan::role(u64 workgroup) const {
 }
 
 u32 Plan::rotation(u64 workgroup) const {
-  constexpr double kGoldenRatio = 0.6180339887498949;  // its multiples spread evenly, and keep step with no grid
   const u64 round = workgroup / round_size_;
-  if (round + 1 == rounds_) return 0;  // it may be too short
   const double turns = static_cast<double>(round) * kGoldenRatio;
-  return static_cast<u32>((turns - static_cast<double>(static_cast<u64>(turns))) * processors_) / dies_ * dies_;
+  return static_cast<u32>((turns - std::floor(turns)) * processors_) / dies_ * dies_;
 }
 
-u32 Plan::position(u64 workgroup) const { return (workgroup + processors_ - rotation(workgroup)) % processors_; }
+/// The last workgroups may be too few to go round. They fill the first positions, so each follower has a leader.
+bool Plan::is_left_over(u64 workgroup) const { return workgroup >= workgroups_ - workgroups_ % processors_; }
+
+u32 Plan::position(u64 workgroup) const {
+  const u32 turn = workgroup % processors_;
+  return is_left_over(workgroup) ? turn : (turn + processors_ - rotation(workgroup)) * inverse_step_ % processors_;
+}
 
 u64 Plan::leader(u64 workgroup) const {
-  return workgroup - workgroup % processors_ + (position(workgroup) % slice_ + rotation(workgroup)) % processors_;
+  const u32 place = position(workgroup) % slice_;
+  return workgroup - workgroup % processors_ +
+         (is_left_over(workgroup) ? place : (place * step_ + rotation(workgroup)) % processors_);
 }
 
 u64 Plan::rounds_taken() const {
@@ -64,12 +87,12 @@ bool Plan::fit(double timed_cost, double follower_cost) {
   const auto in_rounds = [&] { return static_cast<double>(workgroups_ - (rounds_ - rounds_taken()) * round_size_); };
   const auto timing = [&] { return in_rounds() * slice_ / processors_ * timed_cost; };
   const auto following = [&] { return in_rounds() * (processors_ - slice_) / processors_ * follower_cost; };
-  const auto too_dear = [&] { return timing() + following() > kBudget; };
   bool changed = false;
   for (const auto& least : kStages) {
+    const auto too_dear = [&] { return timing() + following() > least.budgets * kBudget; };
     for (; too_dear() && rounds_taken() > least.rounds; changed = true) stride_ *= 2;
     // A narrower slice saves little once the followers cost the most, or if one costs nearly as much as to time it.
-    for (; too_dear() && slice_ > least.slice && timing() > following() && timed_cost > 3 * follower_cost; changed = true)
+    for (; too_dear() && slice_ > least.slice && timing() > following() && timed_cost > 1.5 * follower_cost; changed = true)
       slice_ = std::max(slice_ * 3 / 4, least.slice);
   }
   return changed;

@@ -36,12 +36,14 @@ class Plan {
 
  private:
   u64 rounds_taken() const;
+  bool is_left_over(u64 workgroup) const;
   u32 rotation(u64 workgroup) const;
 
   u64 workgroups_;
   u32 processors_, dies_;
   u64 round_size_, rounds_;
   u32 slice_;
+  u32 step_, inverse_step_ = 1;  // between the workgroups of neighbouring positions
   u64 stride_ = 1;  // between the windows of rounds that are taken
 };
 

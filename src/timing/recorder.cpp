@@ -11,7 +11,8 @@ namespace lanewise::timing {
 namespace {
 
 constexpr u64 kMaxWords = u64{1} << 29;
-constexpr u64 kLongestProbe = 2000;
+/// In instructions. A late store is not worth waiting for: it nearly always goes to the workgroup's own data.
+constexpr u64 kLongestProbe = 2000, kLongestProbeForWrites = 200;
 constexpr u32 kMaxSectors = 255;
 // For the plan, in wave instructions: a request that a timed workgroup makes, and one that a follower repeats.
 constexpr double kSectorCost = 0.5, kFollowedSectorCost = 0.1;
@@ -246,7 +247,8 @@ void Recorder::record_access(const machine::Step& step, u32 index, Running& grou
     group.has_first[index] = true;
     group.record.firsts.push_back({index, sectors_[0]});
     const u64 depth = group.cursors[0].instructions;
-    if (group.timed && depth <= kLongestProbe) probe_length_ = std::max(probe_length_, depth);
+    if (group.timed && depth <= (op.request == Request::read ? kLongestProbe : kLongestProbeForWrites))
+      probe_length_ = std::max(probe_length_, depth);
   }
   if (!group.timed) return;
 
