@@ -52,6 +52,7 @@ bench: all
 	$(PYTHON) bench/engines.py $(LANEWISE)
 	$(PYTHON) bench/programs.py $(LANEWISE)
 	$(PYTHON) bench/matrix.py $(LANEWISE)
+	$(PYTHON) bench/debug.py $(LANEWISE)
 
 lint: configure
 	@tools/install-packages demo test lint

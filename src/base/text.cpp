@@ -14,13 +14,16 @@ namespace {
 
 using namespace std::string_view_literals;
 
+/// Two neighbours swapped count as one slip.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
+  std::vector<std::size_t> row(b.size() + 1), above, two_above;
   std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    two_above = std::exchange(above, row);
+    ++row[0];
     for (std::size_t j = 1; j < row.size(); ++j) {
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1])}));
+      row[j] = std::min({above[j] + 1, row[j - 1] + 1, above[j - 1] + (a[i] != b[j - 1])});
+      if (i > 0 && j > 1 && a[i] == b[j - 2] && a[i - 1] == b[j - 1]) row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
   }
   return row.back();

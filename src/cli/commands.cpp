@@ -11,6 +11,7 @@ Command profile_command();
 Command compare_command();
 Command check_command();
 Command trace_command();
+Command debug_command();
 Command pipeline_command();
 Command inspect_command();
 Command gpus_command();
@@ -20,7 +21,7 @@ Command matrix_command();
 std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list = {
-        run_command(),      profile_command(), compare_command(), check_command(), trace_command(),
+        run_command(),      profile_command(), compare_command(), check_command(), trace_command(),  debug_command(),
         pipeline_command(), inspect_command(), gpus_command(),    isa_command(),   matrix_command(),
     };
     const OptionGroup common{

@@ -53,6 +53,8 @@ std::vector<SourceFrame> LineTable::find(u64 address) {
   for (u32 depth = 0; depth < std::min(full.getNumberOfFrames(), brief.getNumberOfFrames()); ++depth) {
     const llvm::DILineInfo& frame = full.getFrame(depth);
     if (frame.Line == 0) continue;
+    // An OpenCL kernel is a stub of the same name, with its body inlined.
+    if (!found.empty() && found.back().function == frame.FunctionName && depth + 1 == full.getNumberOfFrames()) break;
     if (found.size() == 1 && is_system_header(found[0].line.path)) found.clear();
     found.push_back({frame.FunctionName == llvm::DILineInfo::BadString ? "" : frame.FunctionName,
                      {brief.getFrame(depth).FileName, frame.Line, frame.Column, frame.FileName}});

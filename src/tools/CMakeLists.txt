@@ -1,1 +1,1 @@
-lanewise_part(tools USES launch check profile trace)
+lanewise_part(tools USES launch check profile trace debug)

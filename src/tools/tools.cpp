@@ -4,6 +4,7 @@
 
 #include "profile/tool.h"
 #include "check/tool.h"
+#include "debug/tool.h"
 #include "trace/tool.h"
 
 namespace lanewise::tools {
@@ -15,6 +16,7 @@ std::unique_ptr<launch::Tool> make_tool(std::string_view command, const Settings
       {"profile", profile::make_tool},
       {"check", check::make_tool},
       {"trace", trace::make_tool},
+      {"debug", debug::make_tool},
   };
   const auto found = factories.find(command);
   return found != factories.end() && found->second ? found->second(settings) : nullptr;

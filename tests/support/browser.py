@@ -68,8 +68,8 @@ class Page:
     def call(self, method, **params):
         self._sent += 1
         session = {"sessionId": self._session} if self._session else {}
-        self._process.stdin.write(json.dumps({"id": self._sent, "method": method, "params": params, **session}).encode())
-        self._process.stdin.write(b"\0")
+        request = {"id": self._sent, "method": method, "params": params, **session}
+        self._process.stdin.write(json.dumps(request).encode() + b"\0")
         self._process.stdin.flush()
         while (message := self._receive()).get("id") != self._sent:
             pass

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/work.h"
+#include "debug/dap/channel.h"
+
+namespace lanewise::cli {
+
+Command debug_command();
+
+namespace {
+
+constexpr int kBadInputStatus = 2;
+
+int debug_work(const Invocation& invocation, report::Report& report) {
+  const Settings& settings = invocation.settings;
+  if (!invocation.program && file_operand(invocation) == "-" && !settings.has("--commands"))
+    throw InputError("standard input cannot hold both the code and the commands: give a FILE, or --commands /dev/tty");
+  const int status = run_work(invocation, report);
+  // To quit is no failure, unless results were asked for.
+  if (!settings.has("--expect") && !settings.has("--save"))
+    std::erase_if(report.findings, [](const report::Finding& finding) { return finding.kind == "interrupted"; });
+  return status;
+}
+
+int debug_for_editor(Invocation invocation, report::Report& report) {
+  if (invocation.settings.text("--json") == "-") throw InputError("--dap uses standard output, so --json needs a file");
+  const debug::dap::Host host;
+  try {
+    if (invocation.operands.empty() && !invocation.program) {
+      const auto words = host.await_launch();
+      if (!words) return 0;
+      invocation = parse(debug_command(), *words);
+      invocation.settings.set("--dap", "");
+    }
+    invocation.settings.set(debug::dap::kChannelSetting, host.address());
+    const int status = debug_work(invocation, report);
+    std::string text = summary(report) + report.text;
+    for (const std::string& warning : report.warnings) text += "warning: " + warning + "\n";
+    for (const report::Finding& finding : report.findings) text += to_text(finding);
+    host.finish(text, status != 0 ? status : !report.findings.empty());
+    return status;
+  } catch (const std::runtime_error& error) {
+    host.finish(fmt::format("lanewise: {}\n", error.what()), kBadInputStatus);
+    throw;
+  }
+}
+
+int run_debug(const Invocation& invocation, report::Report& report) {
+  return invocation.settings.has("--dap") ? debug_for_editor(invocation, report) : debug_work(invocation, report);
+}
+
+}  // namespace
+
+Command debug_command() {
+  Command command = work_command(
+      "debug", "step through a kernel, forwards and backwards", R"(
+# At a prompt like gdb's; `help` lists the commands
+lanewise debug examples/daxpy.cl --gpu mi300x --grid 2 \
+    --arg i32:100 --arg f64:2.5 --arg iota:f64:100 --arg zeros:f64:100
+
+# From a script: where did this result come from?
+printf 'run\nwhy y[17]\n' | lanewise debug examples/daxpy.cl \
+    --arg i32:20 --arg f64:2.5 --arg iota:f64:20 --arg zeros:f64:20
+
+# One launch of a HIP program, stopping at what `lanewise check` would report
+lanewise debug --check --kernel 'reduce*' --launch 3 -- ./my-program
+)",
+      {"Debugger",
+       {{"--check", "", "also stop at each finding of `lanewise check`"},
+        {"--workgroup", "X[,Y[,Z]]", "debug this workgroup alone; the others run at full speed"},
+        {"--history", "SIZE", "memory for going back, by default 512M; beyond it, the launch is run again"},
+        {"--commands", "FILE", "read commands from there, not from standard input"},
+        {"--dap", "", "speak the Debug Adapter Protocol on standard input and output"}}});
+  command.run = run_debug;
+  return command;
+}
+
+}  // namespace lanewise::cli

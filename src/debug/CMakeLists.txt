@@ -1,0 +1,1 @@
+lanewise_part(debug USES trace check LIBRARIES ${CMAKE_DL_LIBS})

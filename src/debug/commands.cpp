@@ -1,0 +1,314 @@
+#include "debug/commands.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "debug/provenance.h"
+#include "debug/views.h"
+#include "report/table.h"
+#include "trace/lanes.h"
+#include "trace/selection.h"
+#include "trace/start.h"
+
+namespace lanewise::debug {
+namespace {
+
+using enum Direction;
+using Text = std::string_view;
+
+constexpr Text kExpressions = R"(Expressions have C's operators, and work lane by lane.
+  s0  v2  v[2:3]  a0  ttmp4     registers; v2[5] is one lane
+  exec  vcc  scc  m0  pc  ...   `info registers all` lists them, and the wait counters
+  n  kernarg.alpha  x  x[17]    arguments and buffers; x[0]@8 is eight elements
+  lds[64]  scratch[8]  *ADDR    the word at that byte
+  f32(v2)  f64(lds[8])          the same bits in another type: i8 to u64, f16, bf16, f32, f64
+  lane  wave  workgroup.x  threadIdx.x
+A register counts as an integer unless it meets a float: write v2 > 1.0, not v2 > 1.
+A condition holds if it does in any active lane.
+)";
+
+std::pair<Text, Text> first_word(Text text) {
+  text = trim(text);
+  const auto end = std::ranges::find_if_not(text, [](char c) { return is_word_character(c) || c == '-'; });
+  return {Text(text.begin(), end), trim(Text(end, text.end()))};
+}
+
+/// "WHAT if CONDITION".
+Breakpoint with_condition(Text text) {
+  const std::string padded = fmt::format(" {} ", text);
+  const std::size_t at = std::min(padded.find(" if "), padded.find(" if("));
+  if (at == padded.npos) return {.where = std::string(text)};
+  Breakpoint point{std::string(trim(Text(padded).substr(0, at))), std::string(trim(Text(padded).substr(at + 3)))};
+  if (point.condition.empty()) throw InputError("'if' needs a condition, such as workgroup == 3");
+  return point;
+}
+
+u64 count_of(Text text) {
+  const auto count = text.empty() ? 1 : parse_unsigned(text);
+  if (!count || count == 0) throw InputError("'{}' is not a count", text);
+  return *count;
+}
+
+Reply moved(Session& session, Stop stop, const std::string& before = "") {
+  std::string text = before + stop.message + location_text(session);
+  if (stop.reason == Stop::Reason::end)
+    text += session.names.launch().from_program ? "`continue` lets the program go on.\n" : "";
+  return {std::move(text), std::move(stop), {}, true};
+}
+
+Reply repeat(Session& session, Text count, auto step) {
+  Stop stop;
+  for (u64 left = count_of(count); left != 0 && stop.reason == Stop::Reason::arrived; --left) stop = step();
+  return moved(session, stop);
+}
+
+template <Direction direction, bool by_line, bool over>
+Reply step(Session& session, Text count) {
+  return repeat(session, count, [&] { return session.step(direction, by_line, over); });
+}
+
+/// A single step also shows what the instruction did.
+Reply step_instructions(Session& session, Text count) {
+  const u64 time = session.timeline.now();
+  const Stop stop = session.step_instructions(forwards, count_of(count));
+  const bool took_one = session.timeline.now() == time + 1 && session.timeline.last_event().translation;
+  return moved(session, stop, took_one ? to_text(session.timeline.last_record(), session.names) : "");
+}
+
+Reply run(Session& session, Text /*arguments*/) {
+  Reply reply = moved(session, session.run());
+  reply.repeats = false;
+  return reply;
+}
+
+Reply resume(Session& session, Text count) {
+  if (session.timeline.is_at_end() && session.names.launch().from_program) return {.leave = Leave::next_launch};
+  Stop stop;
+  const auto passes = [&] { return stop.reason <= Stop::Reason::watchpoint; };
+  for (u64 left = count_of(count); left != 0 && passes(); --left) stop = session.resume(forwards);
+  return moved(session, stop);
+}
+
+template <bool temporary>
+Reply add_breakpoint(Session& session, Text text) {
+  Breakpoint point = with_condition(text);
+  if (point.where.empty()) point.where = fmt::format("*{:#x}", session.names.code_address(session.wave().pc));
+  point.temporary = temporary;
+  point.bind(session.names, session.listing);
+  const u64 first = point.addresses.at(0), others = point.addresses.size() - 1;
+  const SourceLine* line = point.line ? &*point.line : session.listing.source_line(first);
+  return {fmt::format("Breakpoint {} at {:#x}{}{}\n", session.breakpoints.add(point), session.names.code_address(first),
+                      line ? fmt::format(": {}:{}", line->file, line->line) : "",
+                      others ? ", and " + counted(others, "more place") : "")};
+}
+
+Reply add_watchpoint(Session& session, Text text) {
+  Breakpoint point = with_condition(text);
+  point.watched = session.evaluate(point.where);
+  point.watched->one_place();
+  point.bind(session.names, session.listing);
+  const std::string where = point.where;
+  return {fmt::format("Watchpoint {} on {}\n", session.breakpoints.add(std::move(point)), where)};
+}
+
+u32 breakpoint_number(const Session& session, Text text) {
+  const auto number = parse_unsigned(text);
+  if (!number || *number > session.breakpoints.last_number || !session.breakpoints.all.contains(*number))
+    throw InputError("there is no breakpoint '{}'; `info breakpoints` lists them", text);
+  return *number;
+}
+
+/// With no numbers, all of them.
+Reply for_breakpoints(Session& session, Text text, auto change) {
+  std::vector<u32> numbers;
+  for (const Text word : split(text, ' ')) {
+    if (!word.empty()) numbers.push_back(breakpoint_number(session, word));
+  }
+  for (const auto& entry : session.breakpoints.all) {
+    if (text.empty()) numbers.push_back(entry.first);
+  }
+  for (const u32 number : numbers) change(session.breakpoints.all, number);
+  return {};
+}
+
+Reply set_condition(Session& session, Text text) {
+  const auto [number, condition] = first_word(text);
+  Breakpoint& point = session.breakpoints.all.at(breakpoint_number(session, number));
+  point.test = condition.empty() ? nullptr : parse_expression(condition, session.names);
+  point.condition = condition;
+  return {};
+}
+
+Reply ignore(Session& session, Text text) {
+  const auto [number, count] = first_word(text);
+  session.breakpoints.all.at(breakpoint_number(session, number)).ignored = count == "0" ? 0 : count_of(count);
+  return {};
+}
+
+Reply set(Session& session, Text text) {
+  if (const auto [word, rest] = first_word(text); word == "var" || word == "variable") text = rest;
+  const std::size_t equals = text.find('=');
+  if (equals == text.npos) throw InputError("set takes a place and a value, as in: set v2[5] = 1.5");
+  const Text target = trim(text.substr(0, equals));
+  session.assign(session.evaluate(target), session.evaluate(text.substr(equals + 1)));
+  return {value_text(session, target, {})};
+}
+
+Reply select_wave(Session& session, Text text) {
+  const machine::Workgroup& group = *session.wave().workgroup;
+  const auto index = text.empty() ? session.wave().index : parse_unsigned(text);
+  if (!index || *index >= group.waves.size())
+    throw InputError("there is no wave {} in workgroup {}, which has {}; `workgroup X` goes to another", text,
+                     trace::workgroup_text(group.id), counted(group.waves.size(), "wave"));
+  session.select({group.number, static_cast<u32>(*index)});
+  return {location_text(session)};
+}
+
+Reply select_workgroup(Session& session, Text text) {
+  if (text.empty()) return {location_text(session)};
+  Settings given;
+  given.set("workgroup", std::string(text));
+  const Dim3 id = *given.dim3("workgroup", 0), grid = session.names.launch().grid();
+  const auto number = trace::workgroup_number(id, grid);
+  if (!number) throw InputError("{}", trace::no_such_workgroup(id, grid));
+  if (session.timeline.is_of_one_workgroup() && number != session.wave().workgroup->number)
+    throw InputError("with --workgroup, only that one is under the debugger");
+  return moved(session, session.go_to_workgroup(*number));
+}
+
+struct Command {
+  Text names;  // with spaces between; the others are short for the first
+  Text usage, help;
+  Reply (*run)(Session& session, Text arguments);
+};
+
+/// By one of its names, or by a prefix that fits no other.
+const Command& find(std::span<const Command> table, Text word, Text kind) {
+  std::vector<std::string> all, fitting;
+  const Command* found = nullptr;
+  for (const Command& command : table) {
+    const std::vector<Text> names = split(command.names, ' ');
+    if (std::ranges::count(names, word)) return command;
+    all.emplace_back(names[0]);
+    if (word.empty() || !names[0].starts_with(word)) continue;
+    fitting.emplace_back(names[0]);
+    found = &command;
+  }
+  if (fitting.size() == 1) return *found;
+  if (!fitting.empty()) throw InputError("'{}' may mean {}", word, join(fitting));
+  const std::string hint = suggestion(word, all);
+  throw InputError("there is no {} '{}'{}", kind, word,
+                   !hint.empty()       ? hint
+                   : kind == "command" ? "; `help` lists them"
+                                       : "; they are " + join(all));
+}
+
+constexpr Command kTopics[] = {
+    {"registers r", "", "", [](Session& s, Text t) -> Reply { return {registers_text(s, t)}; }},
+    {"all-registers", "", "", [](Session& s, Text) -> Reply { return {registers_text(s, "all")}; }},
+    {"waves threads", "", "", [](Session& s, Text) -> Reply { return {waves_text(s)}; }},
+    {"breakpoints watchpoints", "", "", [](Session& s, Text) -> Reply { return {breakpoints_text(s)}; }},
+    {"counters", "", "", [](Session& s, Text) -> Reply { return {counters_text(s)}; }},
+    {"args", "", "",
+     [](Session& s, Text t) -> Reply { return {trace::arguments_text(trace::arguments_of(s.names, t == "all"))}; }},
+};
+
+Reply info(Session& session, Text text) {
+  const auto [topic, rest] = first_word(text);
+  return find(kTopics, topic, "topic of info").run(session, rest);
+}
+
+template <std::string (*view)(Session&, Text, Format)>
+Reply formatted(Session& session, Text text) {
+  const Format format = Format::take(text);
+  return {view(session, text, format)};
+}
+
+Reply help(Session& session, Text topic);
+
+constexpr Command kCommands[] = {
+    {"run r", "", "start again, and run to a breakpoint", run},
+    {"start starti", "", "start again, and stop at the first instruction",
+     [](Session& s, Text) { return moved(s, s.restart()); }},
+    {"continue c", "[N]", "run on, to the Nth stop", resume},
+    {"step s", "[N]", "to the next source line, into calls", step<forwards, true, false>},
+    {"next n", "[N]", "to the next source line, over calls", step<forwards, true, true>},
+    {"stepi si", "[N]", "one instruction", step_instructions},
+    {"nexti ni", "[N]", "one instruction, over calls", step<forwards, false, true>},
+    {"finish", "", "out of the function, or to the wave's end",
+     [](Session& s, Text) { return moved(s, s.step_out(forwards)); }},
+    {"reverse-continue rc", "", "run backwards, to a breakpoint or a watched write",
+     [](Session& s, Text) { return moved(s, s.resume(backwards)); }},
+    {"reverse-step rs", "[N]", "back a source line, into calls", step<backwards, true, false>},
+    {"reverse-next rn", "[N]", "back a source line, over calls", step<backwards, true, true>},
+    {"reverse-stepi rsi", "[N]", "back one instruction",
+     [](Session& s, Text t) { return moved(s, s.step_instructions(backwards, count_of(t))); }},
+    {"reverse-nexti rni", "[N]", "back one instruction, over calls", step<backwards, false, true>},
+    {"reverse-finish", "", "back to the call", [](Session& s, Text) { return moved(s, s.step_out(backwards)); }},
+    {"why", "PLACE", "the instruction, wave and inputs that last wrote v2[5] or y[17]",
+     [](Session& s, Text t) -> Reply { return {why(s, t)}; }},
+    {"origin", "PLACE", "go back to that instruction, to ask why of its inputs",
+     [](Session& s, Text t) { return moved(s, go_to_writer(s, t)); }},
+    {"break b", "[WHERE] [if CONDITION]", "stop at *0x1610, a label, a function, 12 or file.cl:12",
+     add_breakpoint<false>},
+    {"tbreak", "[WHERE] [if CONDITION]", "the same, once", add_breakpoint<true>},
+    {"watch", "PLACE [if CONDITION]", "stop when a register, LDS or memory changes", add_watchpoint},
+    {"condition", "N [CONDITION]", "change a breakpoint's condition", set_condition},
+    {"ignore", "N COUNT", "let a breakpoint pass that many times", ignore},
+    {"delete d", "[N...]", "remove breakpoints",
+     [](Session& s, Text t) { return for_breakpoints(s, t, [](auto& all, u32 n) { all.erase(n); }); }},
+    {"disable", "[N...]", "switch them off",
+     [](Session& s, Text t) { return for_breakpoints(s, t, [](auto& all, u32 n) { all[n].enabled = false; }); }},
+    {"enable", "[N...]", "and on",
+     [](Session& s, Text t) { return for_breakpoints(s, t, [](auto& all, u32 n) { all[n].enabled = true; }); }},
+    {"print p", "[/FORMAT] EXPRESSION", "print v2, print/f v[2:3], print v2[5]; formats x d u f t a, sizes b h w g",
+     formatted<value_text>},
+    {"x", "[/COUNT FORMAT] ADDRESS", "memory: x/8 y, x/4xg kernarg, x/16f lds+64, x/3i pc", formatted<memory_text>},
+    {"set", "PLACE = EXPRESSION", "change a register or memory; what came after is forgotten", set},
+    {"info i", "TOPIC", "registers [all|scalar|vector|trap|NAME...], waves, counters, args [all], breakpoints", info},
+    {"wave thread", "[N]", "select a wave of this workgroup", select_wave},
+    {"workgroup", "[X[,Y[,Z]]]", "go forwards or backwards to a workgroup", select_workgroup},
+    {"backtrace bt where", "", "the calls, inlined ones too",
+     [](Session& s, Text) -> Reply { return {backtrace_text(s)}; }},
+    {"frame f", "", "where the selected wave is", [](Session& s, Text) -> Reply { return {location_text(s)}; }},
+    {"disassemble", "[WHERE]", "a function's instructions",
+     [](Session& s, Text t) -> Reply { return {disassembly_text(s, t)}; }},
+    {"list l", "[WHERE]", "the source round a line", [](Session& s, Text t) -> Reply { return {source_text(s, t)}; }},
+    {"help h", "[COMMAND|expressions]", "this list", help},
+    {"detach", "", "leave, and let the launch or the program finish",
+     [](Session&, Text) { return Reply{.leave = Leave::detach}; }},
+    {"quit q exit", "", "leave at once", [](Session&, Text) { return Reply{.leave = Leave::quit}; }},
+};
+
+Reply help(Session& /*session*/, Text topic) {
+  if (topic == "expressions") return {std::string(kExpressions)};
+  report::Table table({"", "", ""});
+  for (const Command& command :
+       topic.empty() ? std::span(kCommands) : std::span(&find(kCommands, topic, "command"), 1)) {
+    const std::vector<Text> names = split(command.names, ' ');
+    table.add({fmt::format("{} {}", names[0], command.usage), std::string(names.size() > 1 ? names[1] : ""),
+               std::string(command.help)});
+  }
+  return {table.text("  ")};
+}
+
+}  // namespace
+
+Reply execute(Session& session, Text line) {
+  line = trim(line.substr(0, line.find('#')));
+  if (line.empty()) return {};
+  const auto [word, arguments] = first_word(line);
+  const Command& command = find(kCommands, word.empty() ? line : word, "command");
+  if (command.usage.empty() && !arguments.empty())
+    throw InputError("{} takes nothing after it", split(command.names, ' ')[0]);
+  return command.run(session, arguments);
+}
+
+std::vector<std::string> command_names() {
+  std::vector<std::string> names;
+  for (const Command& command : kCommands) names.emplace_back(split(command.names, ' ')[0]);
+  return names;
+}
+
+}  // namespace lanewise::debug

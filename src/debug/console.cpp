@@ -1,0 +1,113 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "debug/front_end.h"
+#include "debug/line_reader.h"
+#include "debug/views.h"
+#include "trace/start.h"
+
+namespace lanewise::debug {
+namespace {
+
+std::atomic<bool> interrupted;
+
+/// While it lives, Ctrl-C stops a move, or drops the line being typed.
+class InterruptHandler {
+ public:
+  InterruptHandler() {
+    struct sigaction action{};
+    action.sa_handler = [](int) { interrupted = true; };
+    sigaction(SIGINT, &action, &previous_);
+    // A program's queues run on threads that block signals, and the read must feel this one.
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    pthread_sigmask(SIG_UNBLOCK, &set, &mask_);
+  }
+  InterruptHandler(const InterruptHandler&) = delete;
+  InterruptHandler& operator=(const InterruptHandler&) = delete;
+  ~InterruptHandler() {
+    pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
+    sigaction(SIGINT, &previous_, nullptr);
+  }
+
+ private:
+  struct sigaction previous_{};
+  sigset_t mask_{};
+};
+
+int open_commands(const Settings& settings) {
+  const std::optional<std::string> path = settings.text("--commands");
+  const int descriptor = path ? open(path->c_str(), O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) throw InputError("cannot read {}: {}", path.value_or("standard input"), std::strerror(errno));
+  return descriptor;
+}
+
+class Console final : public FrontEnd {
+ public:
+  Console(const Settings& settings, bool from_program)
+      : in_(open_commands(settings)),
+        out_(from_program || settings.text("--json") == "-" ? STDERR_FILENO : STDOUT_FILENO),
+        reader_(in_, out_, "(lanewise) ", command_names()) {}
+  ~Console() override { close(in_); }
+
+  Leave attend(Session& session, bool first) override {
+    const InterruptHandler handler;
+    session.is_interrupted = [] { return interrupted.load(); };
+    const launch::Launch& launch = session.names.launch();
+    print(fmt::format("{}{}\n", launch.from_program ? fmt::format("launch {}: ", launch.id) : "",
+                      trace::launch_text(session.names)));
+    if (first || !session.breakpoints.can_stop()) {
+      print(location_text(session) + (first && reader_.is_terminal() ? "`help` lists the commands.\n" : ""));
+    } else {
+      const Stop stop = session.run();
+      if (stop.reason == Stop::Reason::end) return Leave::next_launch;
+      print(stop.message + location_text(session));
+    }
+    for (;;) {
+      interrupted = false;
+      const std::optional<std::string> line = reader_.read();
+      if (!line && reader_.is_terminal()) print("\n");
+      if (!line && reader_.is_terminal() && interrupted) continue;
+      // A script that ends has no quarrel with the program.
+      if (!line) return launch.from_program && !reader_.is_terminal() && !interrupted ? Leave::detach : Leave::quit;
+      if (const auto leave = obey(session, line->empty() && reader_.is_terminal() ? repeated_ : *line)) return *leave;
+    }
+  }
+
+ private:
+  void print(std::string_view text) const { write_all(out_, printable(text), "the debugger's output"); }
+
+  std::optional<Leave> obey(Session& session, std::string line) {
+    repeated_.clear();
+    interrupted = false;
+    Reply reply;
+    try {
+      reply = execute(session, line);
+    } catch (const InputError& error) {
+      reply.text = fmt::format("error: {}\n", error.what());
+    }
+    print(reply.text);
+    if (reply.repeats) repeated_ = std::move(line);
+    return reply.leave;
+  }
+
+  int in_, out_;
+  LineReader reader_;
+  std::string repeated_;
+};
+
+}  // namespace
+
+std::unique_ptr<FrontEnd> make_console(const Settings& settings, bool from_program) {
+  return std::make_unique<Console>(settings, from_program);
+}
+
+}  // namespace lanewise::debug

@@ -1,0 +1,255 @@
+#include "debug/dap/channel.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lanewise::debug::dap {
+namespace {
+
+constexpr std::size_t kLongestHeader = 1 << 10, kLongestMessage = 16 << 20;
+constexpr int kLowestDescriptor = 100;  // clear of those that a shell script or a program may count on
+
+constexpr std::string_view kCapabilities[] = {"supportsConfigurationDoneRequest", "supportsStepBack",
+                                              "supportsSteppingGranularity",      "supportsConditionalBreakpoints",
+                                              "supportsFunctionBreakpoints",      "supportsInstructionBreakpoints",
+                                              "supportsDataBreakpoints",          "supportsDisassembleRequest",
+                                              "supportsReadMemoryRequest",        "supportsSetVariable",
+                                              "supportsEvaluateForHovers",        "supportsExceptionInfoRequest",
+                                              "supportsValueFormattingOptions",   "supportsTerminateRequest"};
+
+u64 inode(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+}
+
+/// The host's descriptor: inherited or, if something between has closed it, opened anew.
+int reach(const Json& address, std::string_view key, int flags) {
+  const int number = static_cast<int>(address.at(key).at("descriptor").number());
+  const int descriptor =
+      inode(number) == address.at(key).at("inode").number()
+          ? fcntl(number, F_DUPFD_CLOEXEC, kLowestDescriptor)
+          : open(fmt::format("/proc/{}/fd/{}", address.at("pid").number(), number).c_str(), flags | O_CLOEXEC);
+  if (descriptor < 0)
+    throw InputError("the process that launches kernels must inherit file descriptor {}, for --dap", number);
+  return descriptor;
+}
+
+int open_or_throw(const std::string& path, int flags) {
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC);
+  if (descriptor < 0) throw InputError("cannot open {}: {}", path, std::strerror(errno));
+  return descriptor;
+}
+
+Json response_to(const Json& request, bool success) {
+  return Json::Object{{"type", "response"},
+                      {"request_seq", std::max<u64>(request.at("seq").number(), 1)},
+                      {"success", success},
+                      {"command", request.at("command").text()}};
+}
+
+}  // namespace
+
+Channel::Channel(std::string_view text) {
+  const Json address = Json::parse(text, kChannelSetting);
+  in_ = reach(address, "in", O_RDONLY);
+  out_ = reach(address, "out", O_WRONLY | O_APPEND);
+  printed_ = open_or_throw(address.at("printed").text(), O_RDONLY);
+  const int file = open_or_throw(address.at("state").text(), O_RDWR);
+  void* shared = ftruncate(file, sizeof(State)) == 0
+                     ? mmap(nullptr, sizeof(State), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                     : MAP_FAILED;
+  close(file);
+  if (shared == MAP_FAILED) throw InputError("cannot map a temporary file: set TMPDIR to a local folder");
+  state_ = static_cast<State*>(shared);
+}
+
+Channel::~Channel() {
+  munmap(state_, sizeof(State));
+  for (const int descriptor : {in_, out_, printed_}) close(descriptor);
+}
+
+std::optional<std::string> Channel::read_bytes(std::size_t size) const {
+  std::string bytes(size, '\0');
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = ::read(in_, bytes.data() + done, size - done);
+    if (count > 0) {
+      done += count;
+    } else if (pollfd waiting{in_, POLLIN, 0};
+               count == 0 || (errno != EINTR && errno != EAGAIN) || (poll(&waiting, 1, -1) < 0 && errno != EINTR)) {
+      return std::nullopt;
+    }
+  }
+  return bytes;
+}
+
+bool Channel::has_input() const {
+  pollfd waiting{in_, POLLIN, 0};
+  return poll(&waiting, 1, 0) > 0;
+}
+
+std::optional<Json> Channel::receive() {
+  while (!state_->disconnected) {
+    std::string header;
+    std::optional<std::string> bytes;
+    while (!header.ends_with("\r\n\r\n") && header.size() < kLongestHeader && (bytes = read_bytes(1))) header += *bytes;
+    std::optional<u64> size;
+    for (const std::string_view line : split(header, '\n')) {
+      if (lower(line).starts_with("content-length:")) size = parse_unsigned(trim(line.substr(line.find(':') + 1)));
+    }
+    // Without a length there is no telling where the next message begins.
+    const bool is_framed = bytes && size && *size <= kLongestMessage;
+    if (bytes && !is_framed) output("important", "lanewise: a message has no usable Content-Length\n");
+    if (!is_framed || !(bytes = read_bytes(*size))) break;
+    try {
+      if (Json message = Json::parse(*bytes, "a message"); message.at("type").text() == "request") return message;
+    } catch (const InputError& error) {
+      output("important", fmt::format("lanewise: {}\n", error.what()));
+    }
+  }
+  state_->disconnected = true;
+  return std::nullopt;
+}
+
+void Channel::send(Json message) {
+  message["seq"] = ++state_->sent;
+  const std::string text = message.dump();
+  write_all(out_, fmt::format("Content-Length: {}\r\n\r\n{}", text.size(), text), "to the editor");
+}
+
+void Channel::respond(const Json& request, Json body) {
+  Json message = response_to(request, true);
+  if (!body.is_null()) message["body"] = std::move(body);
+  send(std::move(message));
+}
+
+void Channel::refuse(const Json& request, std::string_view why) {
+  Json message = response_to(request, false);
+  message["message"] = why;
+  message["body"] = Json::Object{};
+  send(std::move(message));
+}
+
+void Channel::event(std::string_view name, Json body) {
+  Json message = Json::Object{{"type", "event"}, {"event", name}};
+  if (!body.is_null()) message["body"] = std::move(body);
+  send(std::move(message));
+}
+
+void Channel::output(std::string_view category, std::string_view text) {
+  if (!text.empty()) event("output", Json::Object{{"category", category}, {"output", text}});
+}
+
+void Channel::forward_output() {
+  std::string text(1 << 16, '\0');
+  for (ssize_t size = 0;
+       (size = pread(printed_, text.data(), text.size(), static_cast<off_t>(state_->output_forwarded))) > 0;) {
+    state_->output_forwarded += size;
+    output("stdout", std::string_view(text).substr(0, size));
+  }
+}
+
+bool Channel::greet(const Json& request) {
+  const std::string command = request.at("command").text();
+  const Json& arguments = request.at("arguments");
+  if (command == "initialize") {
+    state_->lines_from_zero = arguments.has("linesStartAt1") && !arguments.at("linesStartAt1").boolean();
+    state_->columns_from_zero = arguments.has("columnsStartAt1") && !arguments.at("columnsStartAt1").boolean();
+    Json capabilities;
+    for (const std::string_view name : kCapabilities) capabilities[name] = true;
+    respond(request, std::move(capabilities));
+  } else if (command == "launch" || command == "attach") {
+    state_->launched = true;
+    state_->stop_on_entry = arguments.at("stopOnEntry").boolean();
+    state_->stop_at_end = arguments.at("stopAtEnd").boolean();
+    respond(request);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Host::Host()
+    : in_(fcntl(STDIN_FILENO, F_DUPFD, kLowestDescriptor)),
+      out_(fcntl(STDOUT_FILENO, F_DUPFD, kLowestDescriptor)),
+      error_(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kLowestDescriptor)) {
+  if (in_ < 0 || out_ < 0) throw InputError("--dap needs standard input and output");
+  const int nothing = open_or_throw("/dev/null", O_RDONLY),
+            printed = open_or_throw(printed_.path(), O_WRONLY | O_APPEND);
+  dup2(nothing, STDIN_FILENO);
+  dup2(printed, STDOUT_FILENO);
+  dup2(printed, STDERR_FILENO);
+  close(nothing);
+  close(printed);
+}
+
+/// Standard output stays as it is, so that nothing follows the last message.
+Host::~Host() {
+  dup2(error_, STDERR_FILENO);
+  for (const int descriptor : {in_, out_, error_}) close(descriptor);
+}
+
+std::string Host::address() const {
+  const auto of = [](int descriptor) { return Json::Object{{"descriptor", descriptor}, {"inode", inode(descriptor)}}; };
+  return Json(Json::Object{{"pid", getpid()},
+                           {"in", of(in_)},
+                           {"out", of(out_)},
+                           {"state", state_.path()},
+                           {"printed", printed_.path()}})
+      .dump();
+}
+
+std::optional<std::vector<std::string>> Host::await_launch() const {
+  Channel channel(address());
+  while (const std::optional<Json> request = channel.receive()) {
+    const std::string command = request->at("command").text();
+    const Json& arguments = request->at("arguments");
+    std::vector<std::string> words;
+    if (arguments.has("program")) words.push_back(arguments.at("program").text());
+    for (const Json& word : arguments.at("args").items()) words.push_back(word.is_text() ? word.text() : word.dump());
+    if (command == "disconnect") {
+      channel.state().disconnected = true;
+      channel.respond(*request);
+    } else if (command != "initialize" && (command != "launch" || words.empty())) {
+      channel.refuse(*request, "lanewise first needs a `launch` whose `args` are those of `lanewise debug`");
+    } else if (arguments.has("cwd") && chdir(arguments.at("cwd").text().c_str()) != 0) {
+      channel.refuse(*request, fmt::format("cannot enter {}: {}", arguments.at("cwd").text(), std::strerror(errno)));
+    } else if (channel.greet(*request) && command == "launch") {
+      return words;
+    }
+  }
+  return std::nullopt;
+}
+
+void Host::finish(std::string_view report, int status) const {
+  Channel channel(address());
+  // If no kernel was ever launched, the client has yet to be greeted.
+  for (bool told = false; !channel.state().disconnected;) {
+    if (channel.state().sent != 0 && !std::exchange(told, true)) {
+      channel.forward_output();
+      channel.output("console", report);
+      channel.event("exited", Json::Object{{"exitCode", status}});
+      channel.event("terminated");
+    }
+    const std::optional<Json> request = channel.receive();
+    if (!request || channel.greet(*request)) continue;
+    const std::string command = request->at("command").text();
+    channel.state().disconnected = command == "disconnect";
+    if (command == "threads") {
+      channel.respond(*request, Json::Object{{"threads", Json::Array{}}});
+    } else if (command == "disconnect" || command == "terminate") {
+      channel.respond(*request);
+    } else {
+      channel.refuse(*request, "no kernel is running");
+    }
+  }
+}
+
+}  // namespace lanewise::debug::dap

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "debug/breakpoints.h"
+#include "debug/timeline.h"
+
+namespace lanewise::debug {
+
+/// How often a long move asks Session::is_interrupted.
+inline constexpr u64 kEventsBetweenPolls = 1 << 14;
+
+enum class Direction : u8 { forwards, backwards };
+
+/// Why a move ended.
+struct Stop {
+  enum class Reason : u8 { arrived, breakpoint, watchpoint, trap, finding, fault, interrupted, start, end };
+
+  Reason reason = Reason::arrived;
+  std::string message;  // whole lines, or nothing
+  u32 breakpoint = 0;
+};
+
+/// A level of a backtrace: a call, or a function that was inlined.
+struct Frame {
+  u64 pc;
+  std::string function;
+  std::optional<SourceLine> line;
+  bool inlined = false;
+};
+
+/// One launch under the debugger: the selected wave, and the ways to move. The console and the adapter share it.
+/// What takes a user's input throws InputError, and then nothing has changed.
+class Session {
+ public:
+  Session(const launch::Launch& launch, const Settings& settings, Breakpoints& breakpoints);
+
+  const trace::Names names;
+  trace::Listing listing;
+  Timeline timeline;
+  Breakpoints& breakpoints;
+  /// Asked often during a long move.
+  std::function<bool()> is_interrupted = [] { return false; };
+
+  const machine::Wave& wave() const { return *timeline.recorder().find(selected_); }
+  /// Those of the running workgroups or, at the end, of the last.
+  std::vector<machine::Wave*> visible_waves() const;
+  void select(WaveId id);
+  Scope scope(const machine::Wave& wave) const { return {wave, timeline.recorder().notes(wave), names}; }
+  Scope scope() const { return scope(wave()); }
+  /// Innermost first.
+  std::vector<Frame> frames(const machine::Wave& wave);
+
+  Value evaluate(std::string_view text) const { return parse_expression(text, names)(scope()); }
+  void assign(const Value& target, const Value& source);
+
+  /// From the start, without the edits made since.
+  Stop run();
+  Stop restart();
+  /// After a move made on the timeline itself.
+  Stop arrive();
+  Stop resume(Direction direction);
+  /// Other waves run in their turn, but their breakpoints do not stop a step. Where the wave ends, the next takes over.
+  Stop step_instructions(Direction direction, u64 count);
+  /// One instruction or, with `by_line` and source lines, on to another line. `over` stays out of calls.
+  Stop step(Direction direction, bool by_line, bool over);
+  /// Out of the function or, from the kernel itself, to the wave's end or start.
+  Stop step_out(Direction direction);
+  /// To the workgroup's start, unless it is running.
+  Stop go_to_workgroup(u64 number);
+
+ private:
+  /// How deep a wave is in calls, and the lines that it is at within the innermost, outermost first.
+  struct Position {
+    u32 depth;
+    std::vector<SourceLine> lines;
+  };
+  /// Where a single step came from, if that is not simply the event before.
+  struct Detour {
+    u64 time;
+    WaveId from, to;
+  };
+
+  // session.cpp: moving, and what stops it.
+  Stop move(Direction direction, bool any_wave_breaks, const std::function<bool()>& has_arrived);
+  std::optional<Stop> check(Direction direction, bool any_wave_breaks);
+  std::optional<Stop> check_breakpoints(const machine::Wave& wave);
+  std::optional<Stop> check_watchpoints(Direction direction);
+  std::optional<Stop> hit(u32 number, const machine::Wave& wave, Stop stop);
+  Stop at_end();
+  void select_next_wave();
+
+  // stepping.cpp: where a step ends.
+  Stop step_wave(Direction direction, const std::function<bool()>& has_arrived);
+  bool is_next(WaveId id) const;
+  bool has_ended(WaveId id) const;
+  Position position();
+  bool is_within(const Position& position, bool over);
+
+  WaveId selected_;
+  u32 hidden_frames_ = 0;           // inlined calls that `next` has reached the start of, and not entered
+  std::optional<u64> reported_at_;  // the time of the finding or fault at which it stands
+  std::map<u64, Detour> detours_;   // by the time that they led to
+};
+
+}  // namespace lanewise::debug
