@@ -160,7 +160,7 @@ void lower_words(std::string& code, bool capitals, const Names& defined) {
 void separate_operands(std::string& code) {
   if (code.find(',') != code.npos || code.find('(') != code.npos) return;
   const std::size_t first_operand = code.find_first_not_of(" \t", code.find_first_of(" \t"));
-  for (std::size_t at = code.size(); at-- > 1 && at > first_operand;) {
+  for (std::size_t at = code.size() - 1; at < code.size() && at > first_operand; --at) {
     const bool opens = (code[at] == '-' || code[at] == '|') && is_space(code[at - 1]) && at + 1 < code.size() &&
                        !is_space(code[at + 1]);
     const char before = opens ? code[code.find_last_not_of(" \t", at - 1)] : ' ';

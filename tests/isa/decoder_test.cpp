@@ -101,7 +101,11 @@ TEST_P(EveryTarget, DamagedInstructionsDecodeAndTranslate) {
   std::mt19937 random(1);
   for (int i = 0; i < 10'000; ++i) {
     auto words = samples[random() % samples.size()]->words;
-    for (u32& word : words) word ^= i % 4 ? random() & random() & random() : random();
+    for (u32& word : words) {
+      u32 flips = random();
+      for (int thinning = 0; thinning < 2 && i % 4 != 0; ++thinning) flips &= random();
+      word ^= flips;
+    }
     const Instruction instruction = decoder.decode(std::as_bytes(std::span(words)), 0);
     ASSERT_TRUE(instruction.size % 4 == 0 && instruction.size <= Decoder::kMaxBytes);
     const ir::Program program = semantics::translate(instruction, {&target_, 64, static_cast<u32>(random()), 24, 16});
