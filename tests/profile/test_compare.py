@@ -1,0 +1,80 @@
+"""Columns, and the check against a baseline."""
+
+import pytest
+
+from driver.stacks import DEBIAN, module, ready
+
+LAUNCH = ["--grid", 64, "--block", 256, "--arg", "zeros:f32:16384"]
+SOURCE = """kernel void k(global float* p) {
+  float x = p[get_global_id(0)];
+  for (int i = 0; i < STEPS; ++i) x = x * x + 1;
+  p[get_global_id(0)] = x;
+}"""
+
+
+@pytest.fixture(autouse=True)
+def sources(tmp_path):
+    (tmp_path / "k.cl").write_text(SOURCE)
+    for name, steps in (("quick", 100), ("slow", 400)):
+        (tmp_path / f"{name}.cl").write_text(SOURCE.replace("STEPS", str(steps)))
+
+
+def test_each_column_is_that_profile(lanewise):
+    reports = lanewise.report("compare", "quick.cl", *LAUNCH, "--gpu", "mi300x", "--gpu", "rx6900xt",
+                              "--wave-size", 32, "--wave-size", 64)["reports"]
+    assert [(report["label"], report["launches"][0]["counters"]["SQ_WAVES"]) for report in reports] == [
+        ("mi300x wave64", 256), ("rx6900xt wave32", 512), ("rx6900xt wave64", 256)]
+    alone = lanewise.report("profile", "quick.cl", *LAUNCH, "--gpu", "rx6900xt", "--wave-size", 64)
+    assert alone["gpu"] == reports[2]["gpu"] and alone["launches"][0]["timing"] == reports[2]["launches"][0]["timing"]
+
+
+def test_versions(lanewise):
+    lines = lanewise("compare", "k.cl", "--vary", "STEPS=100,400", *LAUNCH).stdout.splitlines()
+    assert lines[0].split() == ["STEPS=100", "STEPS=400"]
+    rows = {line.split()[0]: line for line in lines if line}
+    assert "(+" in rows["cycles"] and "(+" in rows["valu"] and {"waves", "bottleneck"} <= set(rows)
+    assert "slower" in lanewise.error("compare", "quick.cl", "slow.cl", *LAUNCH, "--fail-over", "5%", status=1)
+
+
+def test_standard_input_serves_every_column(lanewise):
+    reports = lanewise.report("compare", "-", "--gpu", "gfx900", "--gpu", "gfx1030", stdin="v_add_f32 v0, v1, v2")["reports"]
+    assert [report["launches"][0]["counters"]["SQ_INSTS_VALU"] for report in reports] == [1, 1]
+
+
+@pytest.mark.parametrize("command", ["compare", "profile"])
+def test_baseline(lanewise, command):
+    lanewise("profile", "quick.cl", *LAUNCH, "--json", "old.json")
+    check = [*LAUNCH, "--baseline", "old.json", "--fail-over"]
+    lanewise(command, "quick.cl", *check, "0%")
+    [finding] = lanewise.report(command, "slow.cl", *check, "5%", status=1)["findings"]
+    assert (finding["kind"], finding["kernel"]) == ("slower", "k")
+    lanewise(command, "slow.cl", *check, f"{finding['percent'] + 0.1}%")
+    lanewise(command, "slow.cl", *check, finding["percent"] - 0.1, status=1)
+
+
+def test_a_comparison_is_a_baseline_for_each_of_its_columns(lanewise):
+    cards = ["--gpu", "mi210", "--gpu", "rx6900xt"]
+    lanewise("compare", "quick.cl", *LAUNCH, *cards, "--json", "old.json")
+    report = lanewise.report("compare", "slow.cl", *LAUNCH, *cards, "--baseline", "old.json", "--fail-over", 5, status=1)
+    assert [finding["label"] for finding in report["findings"]] == ["mi210", "rx6900xt"]
+    assert [(each["gpu"]["name"], each["baseline"]) for each in report["reports"]] == [
+        ("mi210", True), ("mi210", False), ("rx6900xt", True), ("rx6900xt", False)]
+    assert len(lanewise.report("compare", "old.json")["reports"]) == 2
+
+
+def test_a_baseline_that_cannot_be_compared_is_an_error(lanewise, tmp_path):
+    lanewise("run", "quick.cl", *LAUNCH, "--json", "run.json")
+    lanewise("profile", "quick.cl", *LAUNCH, "--gpu", "mi210", "--json", "other.json")
+    (tmp_path / "cut.json").write_text((tmp_path / "other.json").read_text()[:500])
+    for baseline, message in [("run.json", "no modelled times"), ("other.json", "no profile to compare with"),
+                              ("cut.json", "cut.json"), ("absent.json", "absent.json")]:
+        assert message in lanewise.error("compare", "quick.cl", *LAUNCH, "--baseline", baseline, "--fail-over", "5%")
+    assert "more than one FILE" in lanewise.error("compare", "quick.cl", *LAUNCH)
+
+
+def test_a_program_is_judged_kernel_by_kernel(lanewise):
+    program = ["--gpu", "gfx906", "--", ready(DEBIAN).hsa_program(), module("gfx906"), "compute"]
+    lanewise("profile", "--json", "old.json", *program, 2)
+    check = ["compare", "--baseline", "old.json", "--fail-over", "5%", *program]
+    lanewise(*check, 2)
+    assert lanewise.error(*check, 3, status=1).count("is allowed") == 1
