@@ -1,5 +1,6 @@
 #include "toolchain/compile.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -52,6 +53,16 @@ std::string input_path(const Source& source, bool c_like, const TemporaryFolder&
   return folder / "source";
 }
 
+/// Clang keeps an unused copy of each OpenCL kernel as a function, and warns of every `local` variable in that copy.
+bool warns_only_of_copies(std::string_view said) {
+  const auto count = [&](std::string_view text) {
+    return std::ranges::count_if(split(said, '\n'),
+                                 [&](std::string_view line) { return line.find(text) != line.npos; });
+  };
+  const auto of_copies = count("warning: local memory global used by non-kernel function");
+  return of_copies != 0 && of_copies == count("warning: ");
+}
+
 std::string run_clang(const Source& source, const BuildOptions& options, const Command& flags, const std::string& input,
                       const TemporaryFolder& folder, Warnings& warnings) {
   Command command{find_clang(),
@@ -70,7 +81,7 @@ std::string run_clang(const Source& source, const BuildOptions& options, const C
   const ProcessResult result = run_process(command);
   const std::string said = replace_all(trim(result.output), folder / "source", source.name);
   if (result.status != 0) throw InputError("{} does not compile for {}:\n{}", source.name, options.target->name, said);
-  if (!said.empty()) warnings.push_back("the compiler says:\n" + said);
+  if (!said.empty() && !warns_only_of_copies(said)) warnings.push_back("the compiler says:\n" + said);
   return std::string(read_file(folder / "output", kMaxOutputBytes).view);
 }
 
