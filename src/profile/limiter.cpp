@@ -68,7 +68,9 @@ std::vector<Load> loads(const Profile& profile) {
 }
 
 Limiter find_limiter(const Profile& profile) {
-  const std::vector<Load> all = loads(profile);
+  std::vector<Load> all = loads(profile);
+  // Starting waves faster would not help while something else is saturated too.
+  if (all.size() > 1 && all[0].part == Part::dispatch && all[1].share >= kSaturated) all.erase(all.begin());
   const Load busiest = all.empty() ? Load{Part::valu, "Vector ALU", 0} : all[0];
   if (busiest.share >= kSaturated) {
     return {busiest.part, true, fmt::format("{} busy {:.0f}% of the time.", busiest.name, 100 * busiest.share)};

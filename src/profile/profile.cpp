@@ -53,21 +53,23 @@ void share_out_queueing(std::span<Site> sites) {
   for (Site& site : sites) site.cost += queued[queue_of(site)] * share(site.busy, busy[queue_of(site)]);
 }
 
-target::Resources resources_of(const launch::Launch& launch, const target::Target& target) {
-  constexpr u32 kLargestGranule = 8;
+target::Resources resources_of(const launch::Launch& launch) {
+  const target::Gpu& gpu = launch.device.gpu();
   const runtime::DispatchPacket& packet = launch.dispatch.packet;
   target::KernelDescriptor descriptor;
   if (const std::byte* bytes = launch.device.memory().host_pointer(packet.kernel_object, sizeof descriptor)) {
     std::memcpy(&descriptor, bytes, sizeof descriptor);
   }
-  // A descriptor may ask for more registers than the code uses: that is how a compiler holds occupancy down.
-  const u32 used = launch.kernel ? launch.kernel->vgprs : 0, allocated = descriptor.vgprs(target);
-  return {.wave_size = descriptor.wave_size(target),
-          .vgprs = allocated >= used + kLargestGranule ? allocated : used,
-          .sgprs = launch.kernel ? launch.kernel->sgprs : 0,
-          .lds_bytes = packet.group_segment_size,
-          .work_items = static_cast<u32>(launch.block().product()),
-          .wgp_mode = descriptor.wgp_mode(target)};
+  const target::Resources used{.wave_size = descriptor.wave_size(*gpu.target),
+                               .vgprs = launch.kernel ? launch.kernel->vgprs : descriptor.vgprs(*gpu.target),
+                               .sgprs = launch.kernel ? launch.kernel->sgprs : 0,
+                               .lds_bytes = packet.group_segment_size,
+                               .work_items = static_cast<u32>(launch.block().product()),
+                               .wgp_mode = descriptor.wgp_mode(*gpu.target)};
+  // A compiler asks for more registers than the code uses when that costs no waves, or to hold occupancy down.
+  target::Resources allocated = used;
+  allocated.vgprs = descriptor.vgprs(*gpu.target);
+  return occupancy(gpu, allocated).waves_per_simd < occupancy(gpu, used).waves_per_simd ? allocated : used;
 }
 
 }  // namespace
@@ -75,7 +77,7 @@ target::Resources resources_of(const launch::Launch& launch, const target::Targe
 Profile::Profile(const launch::Launch& launch, const timing::Options& options, timing::Result result)
     : card(launch.device.gpu(), options),
       time(std::move(result)),
-      resources(resources_of(launch, card.target)),
+      resources(resources_of(launch)),
       agprs(launch.kernel ? launch.kernel->agprs : 0),
       spilled_vgprs(launch.kernel ? launch.kernel->vgpr_spills : 0),
       scratch_bytes_per_lane(launch.dispatch.packet.private_segment_size) {

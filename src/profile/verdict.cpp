@@ -213,6 +213,11 @@ Diagnosis plain(const Profile& p, const Limiter& limiter) {
           of(Unit::control, &Site::waited_for)};
 }
 
+Diagnosis explaining(const Limiter& limiter, Diagnosis diagnosis) {
+  diagnosis.evidence = limiter.evidence + (diagnosis.evidence.empty() ? "" : " ") + diagnosis.evidence;
+  return diagnosis;
+}
+
 Json to_json(const Profile& profile, const Diagnosis& diagnosis) {
   return Json::Object{{"bottleneck", diagnosis.id},
                       {"title", diagnosis.title},
@@ -230,7 +235,6 @@ Json verdict(const Profile& profile) {
     if (!main) main = detect(profile);
   }
   if (!main) main = plain(profile, limiter);
-  if (main->id != "launch_overhead") main->evidence = std::string(trim(limiter.evidence + " " + main->evidence));
 
   // A flaw in a part that is seldom used is not worth a reader's time.
   constexpr double kWorthTelling = 0.05;
@@ -239,13 +243,17 @@ Json verdict(const Profile& profile) {
     return profile.sum([&](const Site& s) { return flaw.weight(s) > 0 ? s.cost : 0; }) >
            kWorthTelling * profile.sum(&Site::cost);
   };
-  Json json = to_json(profile, *main), also = Json::Array{};
+  Json json = to_json(profile, main->id == "launch_overhead" ? *main : explaining(limiter, *main)),
+       also = Json::Array{};
   for (const Detector detect :
        {spills, uncoalesced, bank_conflicts, divergence, low_occupancy, small_grid, launch_overhead}) {
     if (detect == low_occupancy && limiter.saturated) continue;
     if (const Flaw flaw = detect(profile); flaw && flaw->id != main->id && matters(*flaw))
       also.push(to_json(profile, *flaw));
   }
+  // For whoever goes on to give the kernel more work.
+  if (main->id == "launch_overhead" || main->id == "small_grid")
+    also.push(to_json(profile, explaining(limiter, plain(profile, limiter))));
   json["also"] = std::move(also);
   return json;
 }

@@ -37,7 +37,7 @@ def test_versions(lanewise):
 
 
 def test_standard_input_serves_every_column(lanewise):
-    reports = lanewise.report("compare", "-", "--gpu", "gfx900", "--gpu", "gfx1030", stdin="v_add_f32 v0, v1, v2")["reports"]
+    reports = lanewise.report("compare", "-", "--gpu=gfx900", "--gpu=gfx1030", stdin="v_add_f32 v0, v1, v2")["reports"]
     assert [report["launches"][0]["counters"]["SQ_INSTS_VALU"] for report in reports] == [1, 1]
 
 
@@ -55,7 +55,7 @@ def test_baseline(lanewise, command):
 def test_a_comparison_is_a_baseline_for_each_of_its_columns(lanewise):
     cards = ["--gpu", "mi210", "--gpu", "rx6900xt"]
     lanewise("compare", "quick.cl", *LAUNCH, *cards, "--json", "old.json")
-    report = lanewise.report("compare", "slow.cl", *LAUNCH, *cards, "--baseline", "old.json", "--fail-over", 5, status=1)
+    report = lanewise.report("compare", "slow.cl", *LAUNCH, *cards, "--baseline=old.json", "--fail-over=5", status=1)
     assert [finding["label"] for finding in report["findings"]] == ["mi210", "rx6900xt"]
     assert [(each["gpu"]["name"], each["baseline"]) for each in report["reports"]] == [
         ("mi210", True), ("mi210", False), ("rx6900xt", True), ("rx6900xt", False)]

@@ -14,7 +14,8 @@ VCOPY = """kernel void vcopy(global const double* a, global double* c, int n) {
 # rocprofiler-compute's own test workload on real cards: the second dispatch of each.
 EXACT = {"SQ_WAVES": 16384, "SQ_INSTS_VMEM": 32768, "SQ_INSTS_FLAT": 32768, "SQ_INSTS_VMEM_RD": 16384,
          "SQ_INSTS_VMEM_WR": 16384, "SQ_INSTS_BRANCH": 16384, "SQ_INSTS_SENDMSG": 16384, "SQ_INSTS_LDS": 0}
-L1 = {"TCP_TOTAL_ACCESSES": 2097152, "TCP_TOTAL_CACHE_ACCESSES": 524288, "TCP_TCC_WRITE_REQ": 131072, "TCC_WRITE": 131072}
+L1 = {"TCP_TOTAL_ACCESSES": 2097152, "TCP_TOTAL_CACHE_ACCESSES": 524288, "TCP_TCC_WRITE_REQ": 131072,
+      "TCC_WRITE": 131072}
 TRAFFIC = {
     "mi100": {**L1, "TCP_TCC_READ_REQ": 131072, "TCC_READ": 131523, "TCC_REQ": 262477, "TCC_MISS": 262430,
               "TCC_EA_RDREQ": 131341, "TCC_EA_WRREQ": 86546},
@@ -41,7 +42,7 @@ def rows(launch, key="speed_of_light"):
 @pytest.mark.parametrize("gpu", TRAFFIC)
 def test_vcopy_counts_as_the_card_does(lanewise, tmp_path, gpu):
     (tmp_path / "vcopy.cl").write_text(VCOPY)
-    launch = lanewise.report("profile", "vcopy.cl", "--gpu", gpu, "--grid", 4096, "--block", 256, "--cache-state", "cold",
+    launch = lanewise.report("profile", "vcopy.cl", "--gpu", gpu, "--grid", 4096, "--block", 256, "--cache-state=cold",
                              *args("zeros:f64:1048576", "zeros:f64:1048576", "i32:1048576"))["launches"][0]
     counters = launch["counters"]
     assert {name: counters[name] for name in TRAFFIC[gpu]} == pytest.approx(TRAFFIC[gpu], rel=0.1)
@@ -55,7 +56,7 @@ def test_counts_are_exact_when_timing_is_sampled(lanewise, tmp_path):
     (tmp_path / "k.cl").write_text("""kernel void k(global volatile uint* out) {
       for (uint i = 0; i < get_group_id(0) % 7 + (get_group_id(0) == 199999 ? 1000 : 0); ++i) out[get_local_id(0)] = i;
     }""")
-    launch = lanewise.report("profile", "k.cl", "--gpu", "r9-380", "--grid", 200000, "--arg", "zeros:u32:64")["launches"][0]
+    [launch] = lanewise.report("profile", "k.cl", "--gpu=r9-380", "--grid=200000", "--arg=zeros:u32:64")["launches"]
     assert launch["timing"]["sampled"]
     assert launch["counters"]["SQ_INSTS_VMEM_WR"] == sum(group % 7 for group in range(200000)) + 1000
 
@@ -90,7 +91,8 @@ def test_gfx1151_rows_are_as_amd_defines_them(lanewise):
     peaks = {"valu_flops": 128 * cus, "valu_flops_f64": 4 * cus, "gl0_cache_bw": 128 * cus, "gl2_cache_bw": 128 * 8,
              "gl1_cache_read_bw": 128 * cus / 8, "scalar_data_cache_bw": 64 * 20, "instruction_cache_bw": 64 * 20}
     assert {name: panel[name]["peak"] / ghz for name in peaks} == pytest.approx(peaks)
-    assert {row["id"]: (row["operations"], [peak["per_cu_cycle"] for peak in row["peaks"]]) for row in launch["flops"]} == {
+    flops = {row["id"]: (row["operations"], [peak["per_cu_cycle"] for peak in row["peaks"]]) for row in launch["flops"]}
+    assert flops == {
         "vector_f64": (2 * 32, [4]), "vector_f32": (3 * 32, [128, 256]), "vector_f16": (4 * 32, [256, 512]),
         "matrix_f16": (2 * 16 ** 3, [512]), "mixed_f32_f16": (7 * 32, [384])}
 
@@ -106,21 +108,24 @@ def test_a_card_of_several_dies_has_the_whole_cards_peaks(lanewise):
 
 @pytest.mark.parametrize("gpu, options, text, row, operations", [
     ("gfx1100", ["--wave-size", 64], "v_fma_f32 v0, v1, v2, v3", "vector_f32", 2 * 64),
-    ("gfx1100", ["--set", "exec=0x1f"], "v_add_f32 v0, v1, v2; v_max_f32 v0, v1, v2; v_cvt_f32_u32 v0, v1", "vector_f32", 5),
+    ("gfx1100", ["--set", "exec=0x1f"], "v_add_f32 v0, v1, v2; v_max_f32 v0, v1, v2; v_cvt_f32_u32 v0, v1",
+     "vector_f32", 5),
     ("gfx90a", [], "v_pk_fma_f32 v[0:1], v[2:3], v[4:5], v[6:7]", "vector_f32", 4 * 64),
     ("gfx906", [], "v_dot4_i32_i8 v0, v1, v2, v3", "vector_i8", 8 * 64),
     ("gfx906", [], "v_dot2_f32_f16 v0, v1, v2, v3", "vector_f16", 4 * 64),
     ("gfx803", [], "v_mad_f32 v0, v1, v2, v3; v_rcp_f32 v0, v1", "vector_f32", 3 * 64),
-    ("gfx950", [], "v_mfma_f32_16x16x128_f8f6f4 v[0:3], v[4:7], v[8:11], v[0:3] cbsz:4 blgp:4", "matrix_f6f4", 2 * 16 * 16 * 128),
+    ("gfx950", [], "v_mfma_f32_16x16x128_f8f6f4 v[0:3], v[4:7], v[8:11], v[0:3] cbsz:4 blgp:4",
+     "matrix_f6f4", 2 * 16 * 16 * 128),
 ])
 def test_true_flops(lanewise, gpu, options, text, row, operations):
-    assert {each["id"]: each["operations"] for each in snippet(lanewise, gpu, text, *options)["flops"]} == {row: operations}
+    launch = snippet(lanewise, gpu, text, *options)
+    assert {each["id"]: each["operations"] for each in launch["flops"]} == {row: operations}
 
 
 def test_a_percentage_over_100_is_shown_and_explained(lanewise):
-    launch = snippet(lanewise, "radeon8060s", "s_movk_i32 s0, 600; again:;" + """
-        v_dual_fmac_f32 v0, v9, v10 :: v_dual_fmac_f32 v1, v10, v11; v_dual_fmac_f32 v2, v9, v10 :: v_dual_fmac_f32 v3, v10, v11
-        """ * 16 + "s_sub_u32 s0, s0, 1; s_cmp_lg_u32 s0, 0; s_cbranch_scc1 again", "--grid", 40, "--block", 128)
+    pairs = "".join(f"v_dual_fmac_f32 v{i}, v21, v22 :: v_dual_fmac_f32 v{i + 1}, v22, v23;" for i in range(0, 16, 2))
+    loop = f"s_movk_i32 s0, 200; again:; {pairs * 8} s_sub_u32 s0, s0, 1; s_cmp_lg_u32 s0, 0; s_cbranch_scc1 again"
+    launch = snippet(lanewise, "radeon8060s", loop, "--grid", 20, "--block", 128)
     row = rows(launch, "flops")["vector_f32"]
     assert row["peaks"][0]["percent"] > 100 > row["peaks"][1]["percent"] and "Over 100%" in row["note"]
 
@@ -136,4 +141,5 @@ def test_a_sampled_profile_is_the_same_on_each_engine(lanewise):
     launch = [ROOT / "examples/tuning/divergence.cl", "--kernel", "slow", "--grid", 768, "--block", 256,
               *args("zeros:f32:196608", "zeros:f32:196608")]
     first, second = (lanewise.report("profile", *launch, "--engine", engine)["launches"][0] for engine in ENGINES)
-    assert first["timing"]["sampled"] and first["timing"] == second["timing"] and first["counters"] == second["counters"]
+    assert first["timing"]["sampled"] and first["timing"] == second["timing"]
+    assert first["counters"] == second["counters"]

@@ -11,7 +11,8 @@ from driver.stacks import DEBIAN, module, ready
 from support.browser import Page
 from support.command import ROOT, args
 
-SAXPY = [ROOT / "examples/saxpy.cl", "--grid", 64, "--block", 256, *args("zeros:f32:16384", "iota:f32:16384", "f32:2", "u32:16384")]
+SAXPY = [ROOT / "examples/saxpy.cl", "--grid", 64, "--block", 256,
+         *args("zeros:f32:16384", "iota:f32:16384", "f32:2", "u32:16384")]
 SCRIPT = "<script>window.ran=1"
 
 
@@ -34,8 +35,8 @@ def test_the_summary_fits_a_screen(lanewise, gpu):
 
 def test_tables(lanewise):
     text = " ".join(lanewise("profile", *SAXPY, "--gpu", "gfx1151", "--show", "all").stdout.split())
-    for expected in ["SQ_WAVES 512 counted", "wave_size * SQ_INSTS_VALU / ns = 32 * ", "128 * CUs * GHz = 128 * 40 * 2.9",
-                     "Vector F32 32,768", "global_load_b32", "saxpy.cl:4", "Infinity Cache"]:
+    for expected in ["SQ_WAVES 512 counted", "wave_size * SQ_INSTS_VALU / ns = 32 * ", "Vector F32 32,768",
+                     "128 * CUs * GHz = 128 * 40 * 2.9", "global_load_b32", "saxpy.cl:4", "Infinity Cache"]:
         assert expected in text
 
 

@@ -49,7 +49,8 @@ LOOP = "float x = p[i]; _Pragma(\"unroll 16\") for (int k = 0; k < 256; ++k) {};
 ])
 def test_other_bottlenecks(lanewise, tmp_path, bottleneck, grid, block, body):
     (tmp_path / "k.cl").write_text(f"kernel void k(global float* p) {{ const uint i = get_global_id(0); {body} }}")
-    report = lanewise.report("profile", "k.cl", "--gpu", "r9-380", "--grid", grid, "--block", block, *args("zeros:f32:1048576"))
+    report = lanewise.report("profile", "k.cl", "--gpu", "r9-380", "--grid", grid, "--block", block,
+                             *args("zeros:f32:1048576"))
     assert report["launches"][0]["verdict"]["bottleneck"] == bottleneck
 
 
@@ -60,8 +61,8 @@ def compiled(folder, target, flags, vgprs, agprs, lds):
         local volatile char shared[{lds}];
         shared[__builtin_amdgcn_workitem_id_x()] = 1;
         __asm__ volatile("" ::: {clobbers}); }}""")
-    subprocess.run(["clang-22", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", "-cl-no-stdinc", "-O2", "-S",
-                    *flags, "k.cl"], cwd=folder, check=True)
+    subprocess.run(["clang-22", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", "-cl-no-stdinc",
+                    "-O2", "-S", *flags, "k.cl"], cwd=folder, check=True)
     return int(re.findall(r"; Occupancy: (\d+)", (folder / "k.s").read_text())[0])
 
 
@@ -75,16 +76,17 @@ def compiled(folder, target, flags, vgprs, agprs, lds):
     ("gfx1100", [], 8, 0, 24000, "lds", "WGP"),
     ("gfx1100", ["-mcumode"], 8, 0, 24000, "lds", "CU"),
 ])
-def test_occupancy_and_its_advice_agree_with_the_compiler(lanewise, tmp_path, target, flags, vgprs, agprs, lds, limit, unit):
+def test_occupancy_agrees_with_the_compiler(lanewise, tmp_path, target, flags, vgprs, agprs, lds, limit, unit):
     waves = compiled(tmp_path, target, flags, vgprs, agprs, lds)
     occupancy = lanewise.report("profile", "k.s", "--gpu", target)["launches"][0]["occupancy"]
-    assert (occupancy["waves_per_simd"], occupancy["limit"], occupancy["unit"], occupancy["agprs"]) == (waves, limit, unit, agprs)
+    assert [occupancy[key] for key in ("waves_per_simd", "limit", "unit", "agprs")] == [waves, limit, unit, agprs]
 
     less, promised = (int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", occupancy["advice"]))
 
     def after(cut):
-        needs = (vgprs, agprs, lds - cut) if limit == "lds" else (vgprs, agprs - cut, lds) if agprs else (vgprs - cut, 0, lds)
-        return compiled(tmp_path, target, flags, *needs)
+        needs = {"vgprs": vgprs, "agprs": agprs, "lds": lds}
+        needs["agprs" if agprs else limit] -= cut
+        return compiled(tmp_path, target, flags, **needs)
 
     assert after(less) == promised > waves
     assert limit == "lds" or after(less - 1) == waves  # the compiler does not round LDS up, as the card does

@@ -24,7 +24,7 @@ const duration = seconds => scaled(seconds * 1e9, 1000, ["ns", "µs", "ms", "s"]
 
 // On logarithmic axes: a sloping roof and a point for each level of memory, under the peaks of the main precision.
 function rooflineChart({value, unit, ceilings, levels}) {
-  const [left, right, top, bottom] = [58, 630, 12, 290];
+  const [left, right, top, bottom] = [58, 622, 12, 290];
   const peak = Math.max(...ceilings.map(ceiling => ceiling.peak));
   const decades = values => [Math.floor(Math.log10(Math.min(...values) / 1.5)), Math.ceil(Math.log10(Math.max(...values) * 1.5))];
   const [x0, x1] = decades([1, ...levels.flatMap(level => [level.intensity, 2 * peak / level.bandwidth])]);

@@ -93,10 +93,11 @@ function codePanels({lines = [], instructions = []}, sources) {
   const pane = (...rows) => html("div", {class: "scroll"}, html("table", {class: "code"}, rows));
   const sourceRows = Object.entries(sources).map(([path, excerpt]) => [
     html("tr", {}, html("td", {colspan: 6, class: "faint"}, lines.find(row => row.source.path === path).source.file)),
-    excerpt.map(([line, text]) => {
+    excerpt.map(([line, text], i) => {
       const row = byLine.get(lineKey({path, line}));
       const cells = [hotspotCells(row, hotLine), cell(line, "number faint"), cell(text, "grow")];
-      return row ? pickable(() => selectPlace(row), {"data-line": lineKey(row.source)}, cells) : html("tr", {}, cells);
+      return [i > 0 && excerpt[i - 1][0] + 1 < line && html("tr", {}, hotspotCells(), cell("⋮", "number faint")),
+        row ? pickable(() => selectPlace(row), {"data-line": lineKey(row.source)}, cells) : html("tr", {}, cells)];
     })]);
   return html("div", {class: "pair"},
     panel("source", "Source", "a wait counts against what it waited for",
