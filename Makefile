@@ -3,7 +3,7 @@ PYTHON := /usr/bin/python3
 LANEWISE := $(BUILD)/bin/lanewise
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all configure demo test random-programs built-ins piglit bench lint format clean
+.PHONY: all configure demo test random-programs built-ins piglit mutation bench lint format clean
 
 all: configure
 	cmake --build $(BUILD) --target lanewise
@@ -44,6 +44,10 @@ piglit: all
 	@tools/install-packages demo piglit
 	$(ORACLE).piglit $(ARGS)
 
+mutation: all
+	@tools/install-packages demo
+	PYTHONPATH=tests:bench LANEWISE=$(LANEWISE) $(PYTHON) -m check.mutation $(ARGS)
+
 bench: all
 	@tools/install-packages demo bench
 	$(PYTHON) bench/run.py $(LANEWISE)
@@ -53,6 +57,7 @@ bench: all
 	$(PYTHON) bench/programs.py $(LANEWISE)
 	$(PYTHON) bench/matrix.py $(LANEWISE)
 	$(PYTHON) bench/debug.py $(LANEWISE)
+	$(PYTHON) bench/checker.py $(LANEWISE)
 
 lint: configure
 	@tools/install-packages demo test lint

@@ -34,7 +34,7 @@ class Bounds final : public Check {
       check_lds_alignment(event, access);
     } else if (access.area == Area::global) {
       if (after_arguments_.size != 0) check_arguments(event, access);
-      if (!access.node.varying) check_scalar_alignment(event, access);
+      if (!access.node.varying) check_scalar_alignment(event, access), check_scalar_range(event, access);
     }
   }
 
@@ -119,6 +119,19 @@ class Bounds final : public Check {
            "check the offset, or the index into a structure that is passed by value");
   }
 
+  /// Compilers widen a scalar load of three words to four, so one that starts in a buffer may end past it without a
+  /// fault. If half of it lies there, that is not why.
+  void check_scalar_range(const Event& event, const Access& access) {
+    const u64 address = access.addresses[0];
+    if (access.bytes < 8 || context_.launch.device.options().page_bounds) return;
+    if (!buffer_ || address - buffer_->address >= buffer_->size) buffer_ = context_.memory().find(address);
+    if (!buffer_ || buffer_->kind != machine::Allocation::Kind::buffer) return;
+    const bool faults = address + access.bytes > round_up(buffer_->end(), 16);
+    if (faults || address + access.bytes / 2 < buffer_->end()) return;
+    report(Kind::out_of_bounds, event, access, 1, context_.describe(Area::global, address) + ", runs past its end",
+           "check the index against the size");
+  }
+
   /// The scalar unit drops the low bits, so the access that it makes shows nothing wrong.
   void check_scalar_alignment(const Event& event, const Access& access) {
     const auto& scalars = event.wave().registers.scalar;
@@ -138,6 +151,7 @@ class Bounds final : public Check {
   const runtime::DispatchPacket& packet_;
   u32 argument_bytes_ = 0;
   launch::AddressRange after_arguments_;
+  std::shared_ptr<const machine::Allocation> buffer_;  // that a scalar load last read
 };
 
 }  // namespace

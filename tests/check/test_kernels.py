@@ -1,11 +1,13 @@
 """Compiled kernels: the twins in twins.cl, and the benchmark's, which are correct."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from cases import CASES
+from check.mutation import mutate
 from harness import compile_kernel, launch_flags, run_lanewise
 from support.command import PROGRAM, TARGETS, args
 
@@ -55,7 +57,7 @@ def test_the_order_of_waves_changes_no_verdict(lanewise, tmp_path):
             assert first == again and {finding["kind"] for finding in first} == set(marks), kernel
 
 
-@pytest.mark.parametrize("target, level", [(target, "-O2") for target in TARGETS] + [("gfx90a", "-O0"), ("gfx1201", "-O0")])
+@pytest.mark.parametrize("target, level", [*product(TARGETS, ["-O2"]), *product(["gfx90a", "gfx1201"], ["-O0"])])
 def test_no_finding_in_the_suite(tmp_path, target, level):
     source = tmp_path / "all.cl"  # one compilation for all ten
     source.write_text("".join(f'#include "{make(False).source}"\n' for make in CASES.values()))
@@ -63,3 +65,9 @@ def test_no_finding_in_the_suite(tmp_path, target, level):
     for make in CASES.values():
         case = make(False)
         run_lanewise([PROGRAM, "check", code_object, *launch_flags(case, tmp_path)], case, tmp_path)
+
+
+def test_a_sample_of_the_mutation_run():
+    outcomes = mutate(("histogram", "gfx1100"))
+    assert [outcome for outcome in outcomes if outcome.matters != outcome.caught] == []
+    assert sum(outcome.caught for outcome in outcomes) >= 5

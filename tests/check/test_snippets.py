@@ -127,6 +127,7 @@ WAIT_STATES = [
     (CDNA3_UP, "STOREx4 v[10:11], v[4:7] OFF | +s_nop 1 | !v_mov_b32 v5, 0"),
     (CDNA3_UP, "STOREx2 v[10:11], v[4:5] OFF | v_mov_b32 v5, 0"),
     (CDNA3_UP, "v_readfirstlane_b32 s4, v0 | +s_nop 1 | !v_mov_b32 v1, s4"),
+    (CDNA3_UP, "v_cmp_eq_u32 vcc, v0, v0 | +s_nop 1 | !v_cndmask_b32 v1, v0, v2, vcc"),
     (CDNA3_UP, "v_add_co_u32 v1, vcc, v0, v0 | v_addc_co_u32 v2, vcc, v0, v0, vcc"),
     (CDNA3_UP, "v_mov_b32 v1, 1 | +s_nop 0 | !v_readlane_b32 s4, v1, 0"),
     (CDNA3_UP, "v_exp_f32 v1, v0 | +s_nop 0 | !v_add_f32 v2, v1, v1"),
@@ -151,6 +152,7 @@ WAIT_STATES = [
     (RDNA4, "v_mov_b32 v1, s5 | s_mov_b32 s4, 0x42 | +s_wait_alu 0xfffe | !s_mov_b32 s6, s4"),
     (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | +s_wait_alu 0xf1ff | !v_mov_b32 v1, s4"),
     (RDNA4, "s_mov_b32 s4, 0x42 | v_mov_b32 v1, s4"),
+    (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | s_mov_b32 s8, s9 | v_mov_b32 v1, s4"),
 ]
 
 
@@ -175,7 +177,8 @@ OTHERS = [
     (SOME, ("uninitialised-read", "+WRITE v0, v0 | READ v1, v0 | DS0 | v_cmp_eq_u32 v1, v0 | !s_cbranch_vccz e | e:")),
     (SOME, ("uninitialised-read", "READ v1, v0 | DS0 | v_and_b32 v1, 0, v1 | READ v2, v1")),
     (SOME, ("uninitialised-read", "ds_write_b16 v0, v0 | READ v1, v0 | DS0 | +v_and_b32 v1, 0xff, v1 | !READ v2, v1")),
-    (RDNA3, ("wmma-lane-mismatch", f"v_mov_b32 v25, v0 | +v_and_b32 v25, 63, v0 | !{WMMA.format('16:23', '24:31', '32:39')}")),
+    (RDNA3, ("wmma-lane-mismatch",
+             f"v_mov_b32 v25, v0 | +v_and_b32 v25, 63, v0 | !{WMMA.format('16:23', '24:31', '32:39')}")),
     (RDNA4, ("deadlock", "+s_barrier_signal -1 | !s_barrier_wait -1")),
     (SOME, ("trap", "+s_endpgm | !s_trap 2")),
 ]
@@ -192,6 +195,11 @@ def test_a_matrix_product_keeps_undefined_rows_apart(lanewise):
     product = "READ v12, v0 | DS0 | s_mov_b32 exec_lo, 0x10001 | s_mov_b32 exec_hi, 0x10001 | v_mov_b32 v12, 1.0"
     product += " | EXEC, -1 | v_mov_b32 v13, 1.0 | s_nop 1 | v_mfma_f32_16x16x4f32 v[4:7], v12, v13, 0 | s_nop 15"
     twins(lanewise, "gfx90a", "uninitialised-read", product + " | +EXEC, 0xffff | !STORE v[10:11], v4 OFF")
+
+
+@pytest.mark.parametrize("load, words, status", [("x2 s[4:5]", 1, 1), ("x2 s[4:5]", 2, 0), ("x4 s[4:7]", 3, 0)])
+def test_a_scalar_load_may_only_be_widened(lanewise, load, words, status):
+    lanewise("check", "-", "--set", f"s[0:1]=zeros:u32:{words}", stdin=f"s_load_dword{load}, s[0:1], 0", status=status)
 
 
 def test_lanes_that_a_buffer_drops_are_counted(lanewise):

@@ -14,6 +14,7 @@
 #define GROUP ((int)get_group_id(0))
 #define ITEM (GROUP * 128 + LANE)
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE)
+#define SYNC_THREADS (RELEASE("workgroup"), __builtin_amdgcn_s_barrier(), ACQUIRE("workgroup"))
 #define LOAD(p, scope) __scoped_atomic_load_n(p, __ATOMIC_RELAXED, __MEMORY_SCOPE_##scope)
 #define STORE(p, value, scope) __scoped_atomic_store_n(p, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_##scope)
 #define ADD(p, value, scope) __scoped_atomic_fetch_add(p, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_##scope)
@@ -105,7 +106,7 @@ KERNEL(counted_before_cleared) {
   local int count;
   if (LANE == 0) count = 0;  // lds-race
   FIX(SYNC;)
-  if (LANE >= 64) ADD(&count, in[LANE], WRKGRP);  // lds-race
+  ADD(&count, in[LANE], WRKGRP);  // lds-race
   SYNC;
   out[ITEM] = count;
 }
@@ -153,6 +154,11 @@ KERNEL(sum_without_atomics) {
   if (LANE == 0) EITHER(out[0] += in[GROUP], ADD(out, in[GROUP], DEVICE));  // global-race
 }
 
+KERNEL(cleared_by_the_first_workgroup) {
+  if (ITEM == 0) out[EITHER(0, 1)] = 7;  // global-race
+  ADD(out, in[ITEM], DEVICE);  // global-race
+}
+
 KERNEL(neighbours_in_a_workgroup) {
   flags[ITEM] = LANE;  // global-race
   FIX(barrier(CLK_GLOBAL_MEM_FENCE);)
@@ -187,9 +193,9 @@ KERNEL(last_workgroup_sums) {
   local int ticket;
   flags[ITEM] = in[ITEM];  // global-race
   RELEASE("agent");
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  SYNC_THREADS;
   if (LANE == 0) ticket = ADD(out + 511, 1, DEVICE);
-  SYNC;
+  SYNC_THREADS;
   if (ticket != 3) return;
   FIX(ACQUIRE("agent");)
   out[LANE] = flags[LANE];  // global-race
@@ -220,6 +226,19 @@ KERNEL(clean_chain) {
   out[GROUP] = out[0] + 1;
   RELEASE("agent");
   STORE(flags + GROUP, 1, DEVICE);
+}
+
+// As ROCm's grid.sync() does, it invalidates the caches before it waits for the other workgroups.
+KERNEL(clean_grid_barrier) {
+  out[ITEM] = ITEM;
+  __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
+  SYNC;
+  if (LANE == 0) {
+    ADD(flags, 1, DEVICE);
+    while (LOAD(flags, DEVICE) != 4) {}
+  }
+  SYNC;
+  fresh[ITEM] = out[511 - ITEM];
 }
 
 KERNEL(barrier_for_some_waves) {

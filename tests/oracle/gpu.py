@@ -11,6 +11,7 @@ from support.command import ENGINES, PROGRAM, ROOT, TARGETS
 
 LIBCLC = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "/usr/lib/clc/amdgcn-amd-amdhsa.bc"]
 LIBCLC += ["-include", str(ROOT / "src/toolchain/prelude.cl")]
+CHECK = "check"  # in place of an engine: `lanewise check`, which must find nothing
 
 
 class Failure(Exception):
@@ -38,7 +39,7 @@ def build_for(number: int) -> Build:
 
 def engines_for(number: int, jit_every: int) -> Sequence[str]:
     """Compiling is most of the JIT's time here, so a run may sample it; zero leaves it out."""
-    return ENGINES if jit_every and number % jit_every == 0 else ENGINES[:1]
+    return [*(ENGINES if jit_every and number % jit_every == 0 else ENGINES[:1]), CHECK]
 
 
 def call(command: Sequence[Union[str, Path]]) -> None:
@@ -63,7 +64,8 @@ def compile_for(build: Build, source: Path, flags: Sequence[str]) -> Path:
 def run(code_object: Path, engine: str, launch: Sequence[str], arguments: Sequence[Union[str, np.ndarray]],
         results: Sequence[int]) -> list[np.ndarray]:
     """Each argument is an array, or a value as `--arg` takes it. Gives back the arrays at the places in `results`."""
-    command = [PROGRAM, "run", str(code_object), "--engine", engine, "--no-cache", "--threads", "1", *launch]
+    how = ["check"] if engine == CHECK else ["run", "--engine", engine]
+    command = [PROGRAM, *how, str(code_object), "--no-cache", "--threads", "1", *launch]
     files = [code_object.with_suffix(f".{index}.npy") for index in range(len(arguments))]
     for file, argument in zip(files, arguments):
         if isinstance(argument, np.ndarray):

@@ -16,7 +16,7 @@ def runner(tmp_path_factory):
 
 @pytest.mark.parametrize("batch", range(len(gpu.MACHINES)), ids=lambda batch: str(gpu.build_for(batch)))
 def test_random_programs(batch, runner, tmp_path):
-    assert programs.check_batch(batch, gpu.ENGINES if batch in (2, 9) else gpu.ENGINES[:1], runner, tmp_path) == []
+    assert programs.check_batch(batch, [*gpu.ENGINES[: 1 + (batch in (2, 9))], gpu.CHECK], runner, tmp_path) == []
 
 
 SAMPLE = ["rounding-double", "trigonometric-float", "integer-long", "conversion-float", "memory-short", "atomic-int"]

@@ -139,7 +139,7 @@ class Casting {
   }
 
   void scalar_sources() {
-    const bool has_carry = is_any({"v_addc", "v_subb", "v_cndmask"});
+    const bool has_carry = is_any({"v_addc", "v_subb"});
     for (const RegisterUse& use : site_.reads) {
       const bool is_carry = has_carry ? covers(in_.operands.back(), use.number)
                                       : site_.is("v_div_fmas") && use.number / 2 == sreg::vcc / 2;

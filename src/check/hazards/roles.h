@@ -31,7 +31,7 @@ enum class Role : u8 {
   valu_source,  // a vector register of a VALU instruction that is no matrix instruction
   non_transcendental_source,
   dot_factor,
-  sgpr_constant,  // a VALU source, unless it is a carry or a mask
+  sgpr_constant,  // a VALU source, unless it is a carry
   zero_flag,      // VCCZ or EXECZ as a source
   lane_select,
   lane_source,

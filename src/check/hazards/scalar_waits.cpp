@@ -1,6 +1,6 @@
 // RDNA 4: once a VALU instruction has read either SGPR of a pair, a value that is written to the pair later may be read
 // only after an s_wait_alu. As LLVM has it, any memory instruction but LDS's drains those writes too, and a SALU
-// instruction that reads such a pair drains the VALU's.
+// instruction that reads an SGPR drains the VALU's.
 #include <fmt/core.h>
 
 #include <bitset>
@@ -39,6 +39,8 @@ class ScalarWaits final : public Check {
       for (const RegisterUse& use : site.writes) {
         if (use.number < kSgprs) facts.writes[use.number] = true;
       }
+      if (!facts.is_valu)
+        facts.drains = ((facts.reads & kVcc).any() ? kValuVcc : 0) | ((facts.reads & ~kVcc).any() ? kValu : 0);
     }
     return {.steps = facts.drains != 0 || facts.reads.any() || facts.writes.any()};
   }
@@ -50,12 +52,8 @@ class ScalarWaits final : public Check {
   void on_step(const Event& event) override {
     const Facts& now = facts_[event.site.index];
     State& state = states_[event.wave_slot];
-    if (now.drains != 0) return drain(state, now.drains);
-
-    if (const Sgprs read = now.reads & state.exposed; read.any()) {
-      if (!now.is_valu) drain(state, ((read & kVcc).any() ? kValuVcc : 0) | ((read & ~kVcc).any() ? kValu : 0));
-      if ((read & (state.by_salu | state.by_valu)).any()) report(event, state, read);
-    }
+    drain(state, now.drains);
+    if ((now.reads & (state.by_salu | state.by_valu)).any()) report(event, state, now.reads);
     if (const Sgprs written = now.writes & state.exposed; written.any()) {
       if ((written & kVcc).any()) state.by_salu &= ~kVcc, state.by_valu &= ~kVcc;
       (now.is_valu ? state.by_valu : state.by_salu) |= written;

@@ -37,6 +37,7 @@ void Ordering::start(const Group& group) {
       arrival->lds = arrival->global = {}, arrival->tick = 0;
     wave.learnt.assign(waves.size(), 0);
     wave.fresh.assign(waves.size(), 0);
+    wave.cached_pages.reset();
     wave.last_atomic = wave.stores = wave.seen = wave.acquired = wave.last_source = 0;
     wave.at_grid_barrier = wave.l0_is_empty = false;
   }
@@ -127,11 +128,25 @@ void Ordering::arrive_at_grid_barrier(const View& view) {
 
 void Ordering::invalidate(const View& view, isa::Scope scope) {
   WaveState& self = view.self();
-  if (scope >= isa::Scope::device) self.acquired = self.seen;
+  if (scope >= isa::Scope::device) {
+    self.acquired = self.seen;
+    self.cached_pages.emplace();
+  }
   if (scope < isa::Scope::workgroup || !spans_compute_units_) return;
   self.l0_is_empty = true;
   for (u32 wave = 0; wave < self.fresh.size(); ++wave)
     self.fresh[wave] = std::max(view.passed(wave).global[Stamp::write], self.learnt[wave]);
+}
+
+/// ROCm's grid.sync() invalidates before it waits, not after. That holds for pages that have not been read in between.
+void Ordering::read_cached(const View& view, u64 address) {
+  constexpr std::size_t kFew = 8;
+  WaveState& self = view.self();
+  const u64 page = address / machine::kPageBytes;
+  if (!self.cached_pages || std::ranges::count(*self.cached_pages, page) != 0) return;
+  self.acquired = self.seen;
+  self.cached_pages->push_back(page);
+  if (self.cached_pages->size() > kFew) self.cached_pages.reset();
 }
 
 void Ordering::release(const View& view) {

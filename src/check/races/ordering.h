@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "check/context.h"
@@ -36,6 +37,8 @@ class Ordering {
     /// What it knows of other workgroups, as ticks of History: now, and when its caches were last invalidated.
     u64 seen = 0, acquired = 0;
     u64 last_source = 0;
+    /// The pages that it has read through the caches since then, while they are few.
+    std::optional<std::vector<u64>> cached_pages;
     bool at_grid_barrier = false;
     bool l0_is_empty = false;  // it has invalidated the cache, and not touched device memory since
   };
@@ -69,6 +72,8 @@ class Ordering {
   void arrive_at_grid_barrier(const View& view);
   void write_back(const View& view) { view.group.written_back = view.event.tick; }
   void invalidate(const View& view, isa::Scope scope);
+  /// The wave reads device memory through the caches.
+  void read_cached(const View& view, u64 address);
   /// The wave writes to device memory: whoever sees that write may learn what the wave has completed.
   void release(const View& view);
   /// An atomic carries on what the write before it released.

@@ -3,37 +3,15 @@
 #include <cstring>
 
 #include "check/checks.h"
-#include "check/page_map.h"
+#include "check/races/device_cells.h"
 #include "check/races/idioms.h"
 #include "check/races/report.h"
-#include "machine/pages.h"
 
 namespace lanewise::check {
 namespace {
 
 using isa::Scope;
 using View = Ordering::View;
-
-constexpr u64 kPageWords = machine::kPageBytes / 4;
-
-/// Zeroed cells, a page's worth at a time, from blocks that grow to where the host gives huge pages.
-class CellArena {
- public:
-  Cell* take() {
-    if (left_ == 0) {
-      left_ = blocks_.size() < 4 ? 16 : 512;
-      blocks_.push_back(machine::map_pages(left_ * kPageWords * sizeof(Cell), true));
-      next_ = reinterpret_cast<Cell*>(blocks_.back().get());
-    }
-    --left_;
-    return std::exchange(next_, next_ + kPageWords);
-  }
-
- private:
-  std::vector<std::shared_ptr<std::byte>> blocks_;
-  Cell* next_ = nullptr;
-  u64 left_ = 0;
-};
 
 class Races final : public Check {
  public:
@@ -77,22 +55,26 @@ class Races final : public Check {
                                                                 : Stamp::write;
     if (access.area == Area::global) view.self().l0_is_empty = false;
     if (access.area == Area::global && access.writes()) ordering_.release(view);
+    if (access.area == Area::global && access.node.varying && kind == Stamp::read &&
+        !is_coherent(event.site, Area::global, false))
+      ordering_.read_cached(view, access.addresses[std::countr_zero(access.lanes)]);
     Visit visit{
         view, access, {.kind = kind, .wave = view.index, .site = numbers_[event.site.index], .tick = event.tick}};
     visit.acquires = kind == Stamp::atomic ? !event.site.writes.empty()
                                            : kind == Stamp::read && is_coherent(event.site, access.area, true);
     if (access.area == Area::lds) {
       Cell* cells = lds_[event.group_slot].data();
-      visit_words(visit, [cells, words = lds_words_](u64 word) { return word < words ? cells + word : nullptr; });
+      visit_words(visit, access.lanes,
+                  [cells, words = lds_words_](u64 word) { return word < words ? cells + word : nullptr; });
     } else {
-      u64 page = ~u64{0};
+      u64 line = ~u64{0};
       Cell* cells = nullptr;
-      visit_words(visit, [&](u64 word) __attribute__((always_inline)) {
-        if (word / kPageWords != page) {
-          page = word / kPageWords;
-          cells = device_.at(4 * word, [this](u64) { return arena_.take(); });
+      visit_words(visit, access.lanes & ~visit_lines(visit), [&](u64 word) __attribute__((always_inline)) {
+        if (word / DeviceCells::kLineWords != line) {
+          line = word / DeviceCells::kLineWords;
+          cells = device_.words(device_.line(4 * word));
         }
-        return cells + word % kPageWords;
+        return cells + word % DeviceCells::kLineWords;
       });
     }
     if (kind == Stamp::atomic) view.self().last_atomic = event.tick;
@@ -117,6 +99,7 @@ class Races final : public Check {
     u32 lane = 0;
     u64 word = 0;
     bool is_special = false;  // the outcome was not just a matter of what the cell held
+    bool is_trial = false;    // for a whole line: if the outcome is special, its words are visited after all
   };
 
   struct Conflict {
@@ -141,9 +124,36 @@ class Races final : public Check {
     return area == Area::global && !cache.non_temporal && cache.scope >= (in_group ? Scope::workgroup : Scope::device);
   }
 
+  /// If the lanes access one run of bytes, deals with the lines that it covers whole, and returns their lanes.
+  LaneMask visit_lines(Visit& visit) {
+    const Access& access = visit.access;
+    const u32 first = std::countr_zero(access.lanes), count = std::countr_one(access.lanes >> first);
+    const u64 start = access.addresses[first], bytes = access.bytes, line_bytes = DeviceCells::kLineBytes;
+    if (!std::has_single_bit(bytes) || (start & (bytes - 1)) != 0 || count * bytes < line_bytes) return 0;
+    u64 strays = 0, end = start;
+    for (u32 lane = first; lane < first + count; ++lane, end += bytes) strays |= access.addresses[lane] ^ end;
+    if (strays != 0) return 0;
+
+    LaneMask done = 0;
+    const u32 shift = std::countr_zero(bytes);
+    visit.is_trial = true;
+    for (u64 address = round_up(start, line_bytes); address < end / line_bytes * line_bytes; address += line_bytes) {
+      Cell& line = device_.line(address);
+      if (line.is_split()) continue;
+      Cell updated = line;
+      visit.stamp.bytes = 0xf, visit.is_special = false;
+      update_word(visit, updated);
+      if (visit.is_special) continue;
+      line = updated;
+      done |= low_bits(line_bytes >> shift) << (first + ((address - start) >> shift));
+    }
+    visit.is_trial = false;
+    return done;
+  }
+
   /// Neighbouring words have mostly been through the same, so the last outcome is tried first.
   template <class CellOf>
-  [[gnu::always_inline]] void visit_words(Visit& visit, CellOf cell_of) {
+  [[gnu::always_inline]] void visit_words(Visit& visit, LaneMask lanes, CellOf cell_of) {
     const Access& access = visit.access;
     Cell before{}, after{};
     u32 known_bytes = 0;
@@ -162,7 +172,7 @@ class Races final : public Check {
     };
 
     u64 previous = ~u64{0};
-    for (LaneMask rest = access.lanes; rest != 0; rest &= rest - 1) {
+    for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
       const u32 lane = std::countr_zero(rest);
       const u64 address = access.addresses[lane];
       if (std::exchange(previous, address) == address && conflicts_.empty()) continue;
@@ -181,15 +191,16 @@ class Races final : public Check {
 
     visit.is_special = true;
     if (!cell.is_split()) {
+      Cell* bytes = device_.take(4);
       for (u32 i = 0; i < 4; ++i) {
         const auto part = [&](Stamp stamp) { return stamp.bytes >> i & 1 ? (stamp.bytes = 1 << i, stamp) : Stamp{}; };
-        byte_cells_.push_back({part(cell.write), {part(cell.others[0]), part(cell.others[1])}});
+        bytes[i] = {part(cell.write), {part(cell.others[0]), part(cell.others[1])}};
       }
-      cell = Cell::split(byte_cells_.size() - 4);
+      cell = Cell::split(bytes);
     }
     for_each_lane(visit.stamp.bytes, [&](u32 i) {
       visit.stamp.bytes = 1 << i;
-      update(visit, byte_cells_[cell.split_index() + i]);
+      update(visit, cell.parts()[i]);
     });
   }
 
@@ -227,13 +238,17 @@ class Races final : public Check {
       if (now.kind != Stamp::atomic || last.kind != Stamp::atomic) compare(visit, cell, last, now);
     }
     for (const Stamp old : cell.others) {
-      const bool may_conflict = now.kind == Stamp::atomic ? old.kind == Stamp::read : now.writes() || old.writes();
+      const bool may_conflict = now.kind == Stamp::atomic ? old.kind != Stamp::atomic : now.writes() || old.writes();
       if (may_conflict && (old.bytes & now.bytes) != 0 && is_current(visit, old)) compare(visit, cell, old, now);
     }
 
     if (now.kind == Stamp::read) return remember(visit, cell, now);
     if (now.kind == Stamp::atomic) {
-      if (last.kind == Stamp::atomic && !is_behind(visit, last)) remember(visit, cell, last);
+      // Other waves' atomics need not follow this one, so they may yet race with the store that it overwrites.
+      const bool is_settled = last.kind == Stamp::atomic
+                                  ? is_behind(visit, last)
+                                  : area == Area::lds && last.tick < visit.view.passed(last.wave).lds[last.kind];
+      if (last.bytes != 0 && !is_settled) remember(visit, cell, last);
     } else {
       for (Stamp& old : cell.others) {
         if ((old.bytes & ~now.bytes) == 0) old = {};
@@ -324,9 +339,17 @@ class Races final : public Check {
   bool repeats_a_value(Visit& visit, const Cell& cell, Stamp old, Stamp& now) {
     if (now.kind == Stamp::read) return old.repeated && (visit.view.self().stores >> old.site % 64 & 1);
     visit.is_special = true;
-    if (now.kind == Stamp::atomic || cell.write.site != now.site || !is_current(visit, cell.write)) return false;
+    if (now.kind == Stamp::atomic || !is_current(visit, cell.write)) return false;
+    if (cell.write.site != now.site && !is_the_runtimes(visit)) return false;
     now.repeated = is_silent(visit);
     return now.repeated;
+  }
+
+  /// Each inlined copy of the device library's printf stores the same word to wake the host.
+  bool is_the_runtimes(const Visit& visit) const {
+    if (visit.access.area != Area::global) return false;
+    const auto allocation = context_.memory().find(visit.access.addresses[visit.lane]);
+    return allocation && allocation->kind == machine::Allocation::Kind::system;
   }
 
   bool is_silent(const Visit& visit) const {
@@ -343,6 +366,7 @@ class Races final : public Check {
 
   void note_conflict(Visit& visit, Stamp old) {
     visit.is_special = true;
+    if (visit.is_trial) return;
     const auto known = std::ranges::find_if(conflicts_, [&](const Conflict& c) { return c.old.site == old.site; });
     if (known != conflicts_.end()) {
       known->lanes |= lane_bit(visit.lane);
@@ -369,9 +393,7 @@ class Races final : public Check {
   std::vector<Accessor> accessors_;
 
   Slots<std::vector<Cell>> lds_;
-  PageMap<Cell*> device_;
-  CellArena arena_;
-  std::deque<Cell> byte_cells_;
+  DeviceCells device_;
   std::vector<Conflict> conflicts_;  // of the access at hand
 };
 

@@ -24,16 +24,16 @@ struct Stamp {
   u64 bits() const { return std::bit_cast<u64>(*this); }
 };
 
-/// What a later access to a word could race with: the last write and, since then, two reads or atomics of different
+/// What a later access to a word could race with: the last write, and two other accesses of different
 /// waves. If nothing but barriers orders the waves, two are as good as all, for one of them is not the newcomer's.
 struct Cell {
   Stamp write;
   std::array<Stamp, 2> others;
 
-  /// Where waves write different bytes of a word, each byte gets a cell. The word's own then holds their index.
+  /// Where waves write different bytes of a word, each byte gets a cell. The word's own then points to them.
   bool is_split() const { return write.bits() == kSplit; }
-  u64 split_index() const { return others[0].bits(); }
-  static Cell split(u64 index) { return {std::bit_cast<Stamp>(kSplit), {std::bit_cast<Stamp>(index)}}; }
+  Cell* parts() const { return std::bit_cast<Cell*>(others[0]); }
+  static Cell split(Cell* parts) { return {std::bit_cast<Stamp>(kSplit), {std::bit_cast<Stamp>(parts)}}; }
 
   bool operator==(const Cell& other) const {
     return ((write.bits() ^ other.write.bits()) | (others[0].bits() ^ other.others[0].bits()) |

@@ -19,6 +19,13 @@ class ShadowRegisters {
   /// Makes every register defined, or every one undefined.
   void reset(u32 vgprs, u32 lanes, bool undefined);
 
+  /// `fresh` has had no register written.
+  void restart_as(const ShadowRegisters& fresh) {
+    summaries_ = fresh.summaries_;
+    words_.resize(fresh.words_.size());
+    lanes_ = fresh.lanes_;
+  }
+
   const Summary& operator[](Register r) const { return summaries_[r]; }
   u32 at(Register r, u32 lane) const {
     const Summary& summary = summaries_[r];

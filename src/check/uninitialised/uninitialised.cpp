@@ -35,7 +35,8 @@ class Uninitialised final : public Check {
     const std::span<WaveState> waves = waves_.waves(group);
     for (u32 i = 0; i < waves.size(); ++i) {
       waves[i].scratch.forget();
-      start(waves[i].registers, group.workgroup.waves[i].registers.vgprs);
+      if (!at_start_) start(at_start_.emplace(), group.workgroup.waves[i].registers.vgprs);
+      waves[i].registers.restart_as(*at_start_);
     }
   }
 
@@ -375,6 +376,7 @@ class Uninitialised final : public Check {
   Slots<WaveState> waves_;
   Slots<ShadowMemory> lds_;
   ShadowMemory device_;
+  std::optional<ShadowRegisters> at_start_;
 
   std::vector<Source> sources_;
   std::map<std::pair<u32, u64>, u16> source_numbers_;  // by site, and register, area or buffer

@@ -1,0 +1,108 @@
+#!/usr/bin/python3
+"""The CPU time of `lanewise check` beside the plain interpreter's and Oclgrind's, and its memory."""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from cases import CASES, FULL, MEDIUM, SMALL
+from harness import Case, compile_kernel, launch_flags
+
+Command = Sequence[str | Path]
+OPENCL_TYPES = {"f4": "float", "f8": "double", "u4": "uint", "u1": "uchar"}
+
+
+@lru_cache(1)
+def make_case(name: str, size: int) -> Case:
+    return CASES[name](size)
+
+
+def usage(command: Command) -> tuple[float, int]:
+    """A process's CPU seconds and peak bytes. The peak comes through time(1), since a child would inherit ours."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, int(done.stderr.split()[-1]) << 10
+
+
+def lanewise_usage(command: Command, name: str, size: int, folder: Path, repeats: int) -> tuple[float, int]:
+    """Less that of a process that reads the same arrays, but runs one workgroup with every count zero."""
+    case = make_case(name, size)
+    idle = replace(case, grid=(1,), inputs=[v if isinstance(v, np.ndarray) else v.dtype.type(0) for v in case.inputs])
+    launches = [launch_flags(each, folder) for each in (case, idle)]
+    (seconds, peak), (overhead, floor) = (min(usage([*command, *flags]) for _ in range(repeats)) for flags in launches)
+    return seconds - overhead, peak - floor
+
+
+def oclgrind_seconds(case: Case, folder: Path) -> float:
+    """As a whole process, on one thread."""
+    groups, block = ((*sizes, 1, 1)[:3] for sizes in (case.grid, case.block))
+    lines = [str(case.source), case.source.stem, " ".join(str(g * b) for g, b in zip(groups, block))]
+    lines.append(" ".join(map(str, block)))
+    for index, value in enumerate([np.zeros_like(case.expected), *case.inputs]):
+        header = f"size={value.nbytes} {OPENCL_TYPES[value.dtype.str[1:]]}"
+        lines.append(f"<{header}> {' '.join(map(str, np.ravel(value).tolist()))}" if index else f"<{header} fill=0>")
+    (folder / "launch.sim").write_text("\n".join(lines) + "\n")
+    command = ["oclgrind-kernel", "--data-races", "--uninitialized", "--num-threads", "1", str(folder / "launch.sim")]
+    return usage(command)[0]
+
+
+def beside_the_interpreter(options: argparse.Namespace, folder: Path) -> None:
+    print(f"{'kernel':12}{'target':9}{'plain ms':>10}{'check ms':>10}{'x plain':>9}", end="")
+    print(f"{'buffers MiB':>13}{'x buffers':>11}")
+    slowdowns = []
+    for name in options.case or CASES:
+        case = make_case(name, FULL)
+        buffers = sum(value.nbytes for value in [case.expected, *case.inputs])
+        for target in options.target or ["gfx90a", "gfx1100"]:
+            common = ["--engine", "interpreter", "--threads", "1", compile_kernel(case.source, target, folder)]
+            (plain, _), (checked, shadows) = (
+                lanewise_usage([options.lanewise, command, *common], name, FULL, folder, options.repeats)
+                for command in ("run", "check")
+            )
+            memory = buffers + max(shadows, 0)
+            slowdowns.append(checked / plain)
+            print(f"{name:12}{target:9}{plain * 1e3:10.0f}{checked * 1e3:10.0f}{slowdowns[-1]:9.1f}", end="")
+            print(f"{buffers / 2**20:13.1f}{memory / buffers:11.1f}", flush=True)
+    print(f"time over the interpreter's: geometric mean {geometric_mean(slowdowns):.1f}, worst {max(slowdowns):.1f}")
+
+
+def beside_oclgrind(options: argparse.Namespace, folder: Path) -> None:
+    print(f"{'kernel':12}{'Oclgrind ms':>12}{'check ms':>10}{'x as fast':>11}")
+    speedups = []
+    for name in options.case or CASES:
+        command = [options.lanewise, "check", compile_kernel(make_case(name, SMALL).source, "gfx1100", folder)]
+        ours, _ = lanewise_usage(command, name, MEDIUM, folder, 5)
+        # The small case stands for starting up and compiling.
+        theirs = oclgrind_seconds(make_case(name, MEDIUM), folder) - oclgrind_seconds(make_case(name, SMALL), folder)
+        speedups.append(theirs / ours)
+        print(f"{name:12}{theirs * 1e3:12.0f}{ours * 1e3:10.1f}{speedups[-1]:11.0f}", flush=True)
+    print(f"speed over Oclgrind's: geometric mean {geometric_mean(speedups):.0f}, worst {min(speedups):.0f}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lanewise", help="path of the lanewise program")
+    parser.add_argument("--case", action="append", choices=CASES)
+    parser.add_argument("--target", action="append")
+    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--only", choices=["interpreter", "oclgrind"], help="make just that comparison")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.only != "oclgrind":
+            beside_the_interpreter(options, Path(folder))
+        if options.only != "interpreter":
+            beside_oclgrind(options, Path(folder))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

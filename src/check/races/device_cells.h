@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "check/page_map.h"
+#include "check/races/stamp.h"
+#include "machine/pages.h"
+
+namespace lanewise::check {
+
+/// The cells of device memory. Waves mostly access whole lines, so a line has one cell until its words differ.
+class DeviceCells {
+ public:
+  static constexpr u64 kLineBytes = 64, kLineWords = kLineBytes / 4;
+
+  [[gnu::always_inline]] Cell& line(u64 address) {
+    Cell* lines = pages_.at(address, [this](u64) { return take(machine::kPageBytes / kLineBytes); });
+    return lines[address % machine::kPageBytes / kLineBytes];
+  }
+
+  /// Gives each word of the line a cell of its own, if it has none yet.
+  [[gnu::always_inline]] Cell* words(Cell& line) {
+    if (!line.is_split()) {
+      Cell* cells = take(kLineWords);
+      std::fill_n(cells, kLineWords, line);
+      line = Cell::split(cells);
+    }
+    return line.parts();
+  }
+
+  /// Zeroed cells that last as long as this does.
+  Cell* take(u64 count) {
+    if (left_ < count) {
+      // Small launches stay cheap, and large ones get the host's huge pages.
+      const u64 bytes = blocks_.size() < 4 ? 256 << 10 : 8 << 20;
+      next_ = reinterpret_cast<Cell*>(blocks_.emplace_back(machine::map_pages(bytes, true)).get());
+      left_ = bytes / sizeof(Cell);
+    }
+    left_ -= count;
+    return std::exchange(next_, next_ + count);
+  }
+
+ private:
+  PageMap<Cell*> pages_;
+  std::vector<std::shared_ptr<std::byte>> blocks_;
+  Cell* next_ = nullptr;
+  u64 left_ = 0;
+};
+
+}  // namespace lanewise::check
