@@ -8,7 +8,6 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -16,16 +15,11 @@ import numpy as np
 from cases import CASES, FULL, MEDIUM, SMALL
 from harness import Case, compile_kernel, launch_flags
 
-Command = Sequence[str | Path]
+Usage = tuple[float, int]
 OPENCL_TYPES = {"f4": "float", "f8": "double", "u4": "uint", "u1": "uchar"}
 
 
-@lru_cache(1)
-def make_case(name: str, size: int) -> Case:
-    return CASES[name](size)
-
-
-def usage(command: Command) -> tuple[float, int]:
+def usage(command: Sequence[str | Path]) -> Usage:
     """A process's CPU seconds and peak bytes. The peak comes through time(1), since a child would inherit ours."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], check=True, capture_output=True)
@@ -33,13 +27,16 @@ def usage(command: Command) -> tuple[float, int]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, int(done.stderr.split()[-1]) << 10
 
 
-def lanewise_usage(command: Command, name: str, size: int, folder: Path, repeats: int) -> tuple[float, int]:
-    """Less that of a process that reads the same arrays, but runs one workgroup with every count zero."""
-    case = make_case(name, size)
+def lanewise_usages(options: argparse.Namespace, case: Case, target: str, folder: Path, repeats: int) -> list[Usage]:
+    """Of `run` and of `check`, less that of a run that reads the same arrays, but has one workgroup and no counts."""
     idle = replace(case, grid=(1,), inputs=[v if isinstance(v, np.ndarray) else v.dtype.type(0) for v in case.inputs])
-    launches = [launch_flags(each, folder) for each in (case, idle)]
-    (seconds, peak), (overhead, floor) = (min(usage([*command, *flags]) for _ in range(repeats)) for flags in launches)
-    return seconds - overhead, peak - floor
+    common = ["--engine", "interpreter", "--threads", "1", compile_kernel(case.source, target, folder)]
+    busy, quiet = (launch_flags(each, folder) for each in (case, idle))
+    (overhead, floor), *usages = (
+        min(usage([options.lanewise, command, *common, *launch]) for _ in range(repeats))
+        for command, launch in (("run", quiet), ("run", busy), ("check", busy))
+    )
+    return [(seconds - overhead, peak - floor) for seconds, peak in usages]
 
 
 def oclgrind_seconds(case: Case, folder: Path) -> float:
@@ -60,14 +57,10 @@ def beside_the_interpreter(options: argparse.Namespace, folder: Path) -> None:
     print(f"{'buffers MiB':>13}{'x buffers':>11}")
     slowdowns = []
     for name in options.case or CASES:
-        case = make_case(name, FULL)
+        case = CASES[name](FULL)
         buffers = sum(value.nbytes for value in [case.expected, *case.inputs])
         for target in options.target or ["gfx90a", "gfx1100"]:
-            common = ["--engine", "interpreter", "--threads", "1", compile_kernel(case.source, target, folder)]
-            (plain, _), (checked, shadows) = (
-                lanewise_usage([options.lanewise, command, *common], name, FULL, folder, options.repeats)
-                for command in ("run", "check")
-            )
+            (plain, _), (checked, shadows) = lanewise_usages(options, case, target, folder, options.repeats)
             memory = buffers + max(shadows, 0)
             slowdowns.append(checked / plain)
             print(f"{name:12}{target:9}{plain * 1e3:10.0f}{checked * 1e3:10.0f}{slowdowns[-1]:9.1f}", end="")
@@ -79,10 +72,10 @@ def beside_oclgrind(options: argparse.Namespace, folder: Path) -> None:
     print(f"{'kernel':12}{'Oclgrind ms':>12}{'check ms':>10}{'x as fast':>11}")
     speedups = []
     for name in options.case or CASES:
-        command = [options.lanewise, "check", compile_kernel(make_case(name, SMALL).source, "gfx1100", folder)]
-        ours, _ = lanewise_usage(command, name, MEDIUM, folder, 5)
+        case = CASES[name](MEDIUM)
+        _, (ours, _) = lanewise_usages(options, case, "gfx1100", folder, 5)
         # The small case stands for starting up and compiling.
-        theirs = oclgrind_seconds(make_case(name, MEDIUM), folder) - oclgrind_seconds(make_case(name, SMALL), folder)
+        theirs = oclgrind_seconds(case, folder) - oclgrind_seconds(CASES[name](SMALL), folder)
         speedups.append(theirs / ours)
         print(f"{name:12}{theirs * 1e3:12.0f}{ours * 1e3:10.1f}{speedups[-1]:11.0f}", flush=True)
     print(f"speed over Oclgrind's: geometric mean {geometric_mean(speedups):.0f}, worst {min(speedups):.0f}")
