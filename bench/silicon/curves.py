@@ -37,7 +37,8 @@ def latency(lab: Lab) -> Iterator[Point]:
         short, long = (lab.profile(card, "curves.cl", "chase", 1, 64,
                                    [f"@{lab.folder}/chase.npy", f"u32:{lines}", f"u32:{count}"],
                                    "--clock-mhz", row["clock_mhz"])["cycles"] for count in (loads, loads + 4096))
-        yield Point("latency", card, f"chase {row['kib']} KiB", float(row["median_cycles"]), (long - short) / 4096, True)
+        each = (long - short) / 4096
+        yield Point("latency", card, f"chase {row['kib']} KiB", float(row["median_cycles"]), each, True)
 
 
 def load_chains(lab: Lab) -> Iterator[Point]:

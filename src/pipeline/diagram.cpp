@@ -81,11 +81,12 @@ std::string to_text(const Diagram& diagram, u64 most_rows) {
   if (hidden != 0) text += fmt::format("... and {} more: see --rows, --html or --json\n", report::format_count(hidden));
   u64 stalled = 0;
   for (const Row& row : diagram.rows) stalled += row.stall;
-  return text + fmt::format("# in its unit   - result on its way   . stalled   ~ many cycles\n"
-                            "{}{} cycles (modelled) for {} in {}, which lost {} to stalls\n",
-                            diagram.truncated ? "The first " : "", report::format_count(diagram.cycles),
-                            counted(diagram.rows.size(), "instruction"), counted(diagram.waves, "wave"),
-                            report::format_count(stalled));
+  return text + fmt::format(
+                    "# in its unit   - result on its way   . stalled   ~ many cycles\n"
+                    "{}{} cycles (modelled) for {} in {}, which lost {} to stalls\n",
+                    diagram.truncated ? "The first " : "", report::format_count(diagram.cycles),
+                    counted(diagram.rows.size(), "instruction"), counted(diagram.waves, "wave"),
+                    report::format_count(stalled));
 }
 
 report::Json to_json(const Row& row) {
@@ -113,9 +114,9 @@ std::string to_html(const Diagram& diagram) {
   report::Json::Array shown, starts;
   for (const Row& row : rows) shown.push_back(to_json(row));
   for (u64 column = 0; column < axis.columns(); ++column) starts.emplace_back(axis.cycle(column));
-  const report::Json data = report::Json::Object{{"title", diagram.title},    {"cycles", diagram.cycles},
-                                                 {"waves", diagram.waves},    {"total", diagram.rows.size()},
-                                                 {"rows", std::move(shown)}, {"columns", std::move(starts)}};
+  const report::Json data =
+      report::Json::Object{{"title", diagram.title},       {"cycles", diagram.cycles}, {"waves", diagram.waves},
+                           {"total", diagram.rows.size()}, {"rows", std::move(shown)}, {"columns", std::move(starts)}};
   // Inside a script element only '<' could end the text.
   return replace_all(kPage[0].second, "@DATA@", replace_all(data.dump(), "<", "\\u003c"));
 }

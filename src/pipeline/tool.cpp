@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-
 namespace lanewise::pipeline {
 namespace {
 
@@ -48,7 +47,8 @@ std::string in_words(Cause cause, timing::Unit unit, const std::string& operand,
 }
 
 /// `earlier` holds the wave's instructions so far.
-void add_stalls(Row& row, const timing::Issue& issue, std::span<const isa::Instruction* const> earlier, u32 first_agpr) {
+void add_stalls(Row& row, const timing::Issue& issue, std::span<const isa::Instruction* const> earlier,
+                u32 first_agpr) {
   row.stalls = report::Json::Array{};
   for (const timing::Delay& delay : issue.delays) {
     report::Json stall = report::Json::Object{{"cause", name(delay.cause)}, {"cycles", delay.cycles}};
@@ -86,10 +86,11 @@ void Tool::end(const launch::Launch& launch, const runtime::DispatchResult& run,
   const u32 first_agpr = gpu.target->has_unified_vgprs() ? launch.kernel->descriptor.accumulation_offset()
                          : gpu.target->is_cdna()         ? launch.kernel->descriptor.vgprs(*gpu.target)
                                                          : ir::kMaxVgprs;
-  Diagram diagram{.title = fmt::format("{} on {} ({}), wave{}", launch.kernel_name(), gpu.name, gpu.target->name,
-                                       result.wave_size),
-                  .truncated = result.issues.size() == kMostRows};
-  const u64 implied_end = launch.snippet ? launch.module->base + launch.kernel->entry + launch.kernel->code_bytes - 4 : 0;
+  Diagram diagram{
+      .title = fmt::format("{} on {} ({}), wave{}", launch.kernel_name(), gpu.name, gpu.target->name, result.wave_size),
+      .truncated = result.issues.size() == kMostRows};
+  const u64 implied_end =
+      launch.snippet ? launch.module->base + launch.kernel->entry + launch.kernel->code_bytes - 4 : 0;
   std::map<u32, std::vector<const isa::Instruction*>> waves;
   u64 origin = ~u64{0};
   for (const timing::Issue& issue : result.issues) {
@@ -97,10 +98,10 @@ void Tool::end(const launch::Launch& launch, const runtime::DispatchResult& run,
     if (issue.wave >= waves_) continue;
     std::vector<const isa::Instruction*>& earlier = waves[issue.wave];
     if (executed.instruction.address == implied_end) continue;
-    Row& row = diagram.rows.emplace_back(Row{executed.instruction.text,
-                                             executed.instruction.address - launch.module->base, issue.wave, issue.simd,
-                                             earlier.size(), executed.unit, issue.sent, issue.issue, issue.cycles,
-                                             std::max(issue.complete, issue.issue + issue.cycles)});
+    Row& row =
+        diagram.rows.emplace_back(Row{executed.instruction.text, executed.instruction.address - launch.module->base,
+                                      issue.wave, issue.simd, earlier.size(), executed.unit, issue.sent, issue.issue,
+                                      issue.cycles, std::max(issue.complete, issue.issue + issue.cycles)});
     add_stalls(row, issue, earlier, first_agpr);
     earlier.push_back(&executed.instruction);
     origin = std::min(origin, issue.sent);

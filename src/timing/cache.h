@@ -41,12 +41,12 @@ class Caches {
   Lookup touch(u32 instance, u32 number) {
     const u32 tag = (number >> set_bits_) + 1, set = (number + (scramble(tag) << plain_bits_)) & low_bits(set_bits_);
     Line* ways = reinterpret_cast<Line*>(storage_.get()) + instance * lines_ + u64{set} * ways_;
-    Line moving{tag, 0, false};
-    for (u32 way = 0; way < ways_; ++way) {
-      std::swap(moving, ways[way]);
-      if (moving.tag == tag) return {ways[0] = moving, true};
-    }
-    return {ways[0], false};
+    u32 way = 0;
+    while (way + 1 < ways_ && ways[way].tag != tag) ++way;
+    const bool hit = ways[way].tag == tag;
+    const Line line = hit ? ways[way] : Line{tag, 0, false};
+    std::copy_backward(ways, ways + way, ways + way + 1);
+    return {ways[0] = line, hit};
   }
 
  private:

@@ -35,8 +35,8 @@ struct Shape {
   u64 workgroups = 0;
   u64 all_waves = 0;
   u32 lanes = 0;
-  u32 waves = 0;     // in a whole workgroup
-  u32 resident = 1;  // workgroups on one processor
+  u32 waves = 0;         // in a whole workgroup
+  u32 resident = 1;      // workgroups on one processor
   bool cu_mode = false;  // on RDNA, a workgroup stays on one CU of its WGP
 };
 

@@ -108,16 +108,17 @@ u32 vector_cache_cycles(const LaneAddresses& access, const target::Target& targe
 }
 
 Spread spread(const LaneAddresses& access) {
-  std::array<u64, ir::kMaxLanes> sorted;
-  u32 count = 0;
-  for_each_lane(access.mask, [&](u32 lane) { sorted[count++] = access.address[lane]; });
-  if (!std::is_sorted(sorted.begin(), sorted.begin() + count)) std::sort(sorted.begin(), sorted.begin() + count);
+  // A small hash table of the lanes that first named each address.
+  constexpr u32 kBits = 8;
+  std::array<u8, 1 << kBits> counts{}, owners;
   Spread result;
-  for (u32 i = 0, run = 0; i < count; ++i) {
-    run = i != 0 && sorted[i] == sorted[i - 1] ? run + 1 : 1;
-    result.distinct += run == 1;
-    result.deepest = std::max(result.deepest, run);
-  }
+  for_each_lane(access.mask, [&](u32 lane) {
+    u8 slot = access.address[lane] * 0x9e37'79b9'7f4a'7c15 >> (64 - kBits);
+    while (counts[slot] != 0 && access.address[owners[slot]] != access.address[lane]) ++slot;
+    owners[slot] = lane;
+    result.distinct += counts[slot] == 0;
+    result.deepest = std::max<u32>(result.deepest, ++counts[slot]);
+  });
   return result;
 }
 

@@ -71,7 +71,8 @@ void price_vector_alu(Costs& costs, const Instruction& instruction, u32 lanes, c
   } else if (is(kFma) && timing.fma_cycles > timing.issue_cycles) {
     costs.cycles = timing.fma_cycles;
   } else {
-    costs.cycles = is(kSimple) && plain && !has_scalar_operand(instruction) ? timing.simple_cycles : timing.issue_cycles;
+    costs.cycles =
+        is(kSimple) && plain && !has_scalar_operand(instruction) ? timing.simple_cycles : timing.issue_cycles;
   }
   const bool at_once = is(kOneLane) || (target.major() >= 11 && plain && is(kBothHalvesAtOnce));
   if (target.is_rdna() && lanes == 64 && !at_once) costs.passes = 2;
@@ -129,9 +130,11 @@ Unit unit_of(const Instruction& instruction) {
   if (isa::is_vector_alu(instruction.encoding))
     return is_among(instruction, kTranscendental) ? Unit::transcendental : Unit::valu;
   if (instruction.encoding == Encoding::smem) return Unit::scalar_memory;
-  if (isa::is_memory(instruction.encoding)) return instruction.encoding == Encoding::ds ? Unit::lds : Unit::vector_memory;
+  if (isa::is_memory(instruction.encoding))
+    return instruction.encoding == Encoding::ds ? Unit::lds : Unit::vector_memory;
   if (is_among(instruction, kBranch)) return Unit::branch;
-  return instruction.encoding == Encoding::sopp || is_among(instruction, "s_wait* s_barrier*") ? Unit::control : Unit::salu;
+  return instruction.encoding == Encoding::sopp || is_among(instruction, "s_wait* s_barrier*") ? Unit::control
+                                                                                               : Unit::salu;
 }
 
 u32 matrix_cycles(const Instruction& instruction, const target::Target& target, const target::Timing& timing) {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "isa/counters.h"
 #include "ir/program.h"
+#include "isa/counters.h"
 #include "target/timing.h"
 #include "timing/result.h"
 

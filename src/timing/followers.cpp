@@ -28,7 +28,9 @@ Followers::Followers(const Recording& recording, const WorkgroupRecord& leader) 
   if (leader.followers.empty()) return;
   for (const WorkgroupRecord* follower : leader.followers) positions_.push_back(follower->position);
   shifts_.assign(std::size_t{recording.memory_ops} * size(), kUnknown);
-  const auto row = [&](const Op& op) { return std::span(shifts_).subspan(std::size_t{op.memory_index} * size(), size()); };
+  const auto row = [&](const Op& op) {
+    return std::span(shifts_).subspan(std::size_t{op.memory_index} * size(), size());
+  };
 
   std::vector<std::optional<Sector>> own(recording.ops.size());
   for (const auto [op, sector] : leader.firsts) own[op] = sector;

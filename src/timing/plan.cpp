@@ -7,8 +7,8 @@
 namespace lanewise::timing {
 namespace {
 
-/// In wave instructions: about a second.
-constexpr double kBudget = 5e6;
+/// In wave instructions: a second or two.
+constexpr double kBudget = 7e6;
 /// Rounds are taken in windows, since neighbouring rounds share data. The last ones are always taken, for the tail.
 constexpr u64 kWindow = 4, kLastRounds = 2;
 
@@ -51,8 +51,8 @@ Plan::Role Plan::role(u64 workgroup) const {
 }
 
 u32 Plan::rotation(u64 workgroup) const {
-  const u64 round = workgroup / round_size_;
-  const double turns = static_cast<double>(round) * kGoldenRatio;
+  const u64 row = workgroup / processors_, moves = row >= uneven_from_ ? row : workgroup / round_size_;
+  const double turns = static_cast<double>(moves) * kGoldenRatio;
   return static_cast<u32>((turns - std::floor(turns)) * processors_) / dies_ * dies_;
 }
 
@@ -87,12 +87,14 @@ bool Plan::fit(double timed_cost, double follower_cost) {
   const auto in_rounds = [&] { return static_cast<double>(workgroups_ - (rounds_ - rounds_taken()) * round_size_); };
   const auto timing = [&] { return in_rounds() * slice_ / processors_ * timed_cost; };
   const auto following = [&] { return in_rounds() * (processors_ - slice_) / processors_ * follower_cost; };
+  const double budget = uneven_from_ == ~u64{0} ? kBudget : 2 * kBudget;  // uneven work needs a larger sample
   bool changed = false;
   for (const auto& least : kStages) {
-    const auto too_dear = [&] { return timing() + following() > least.budgets * kBudget; };
+    const auto too_dear = [&] { return timing() + following() > least.budgets * budget; };
     for (; too_dear() && rounds_taken() > least.rounds; changed = true) stride_ *= 2;
     // A narrower slice saves little once the followers cost the most, or if one costs nearly as much as to time it.
-    for (; too_dear() && slice_ > least.slice && timing() > following() && timed_cost > 1.5 * follower_cost; changed = true)
+    for (; too_dear() && slice_ > least.slice && timing() > following() && timed_cost > 1.5 * follower_cost;
+         changed = true)
       slice_ = std::max(slice_ * 3 / 4, least.slice);
   }
   return changed;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "timing/card.h"
 
 namespace lanewise::timing {
@@ -27,6 +29,10 @@ class Plan {
   /// Returns whether it changed.
   bool fit(double timed_cost, double follower_cost);
 
+  /// Workgroups turn out to differ much in their work. From the next row of them on, the slice moves with every row,
+  /// which represents them better, but no longer keeps those together that share a processor.
+  void note_uneven(u64 workgroup) { uneven_from_ = std::min(uneven_from_, workgroup / processors_ + 1); }
+
   u32 slice() const { return slice_; }
   /// The processors that the launch uses.
   u32 processors() const { return processors_; }
@@ -44,6 +50,7 @@ class Plan {
   u64 round_size_, rounds_;
   u32 slice_;
   u32 step_, inverse_step_ = 1;  // between the workgroups of neighbouring positions
+  u64 uneven_from_ = ~u64{0};
   u64 stride_ = 1;  // between the windows of rounds that are taken
 };
 

@@ -61,7 +61,8 @@ void Processor::launch(const WorkgroupRecord& record, u64 time) {
   if (spare_.empty()) spare_.push_back(groups_.emplace_back(std::make_unique<Group>()).get());
   Group& group = *spare_.back();
   spare_.pop_back();
-  group = {&record, Followers(replay_.recording, record), std::move(group.waves), static_cast<u32>(record.waves.size())};
+  group = {&record, Followers(replay_.recording, record), std::move(group.waves),
+           static_cast<u32>(record.waves.size())};
   group.waves.resize(record.waves.size());
 
   const auto waves_on = [&](u32 first) { return simds_[first].slots.size() + simds_[first + 1].slots.size(); };
@@ -182,7 +183,9 @@ Passage Processor::issue_vector_alu(Simd& simd, Wave& wave, u64 time) {
     simd.entered.push(entry);
   }
   // RDNA has a transcendental unit beside the main one, which only feeds it.
-  const u32 blocking = op.unit == Unit::matrix ? op.blocking : op.unit == Unit::transcendental && rdna ? passes : cycles;
+  const u32 blocking = op.unit == Unit::matrix                   ? op.blocking
+                       : op.unit == Unit::transcendental && rdna ? passes
+                                                                 : cycles;
   simd.valu_free = entry + blocking;
   own_pipe = entry + cycles;
 
@@ -232,7 +235,8 @@ Passage Processor::issue_memory(Wave& wave, u64 time) {
       // Before RDNA 4 a vector cache returns data in order, so a hit waits behind any wave's miss.
       if (op.request == Request::read && replay_.card.target.major() < 12)
         done.complete = vector_[cu].returned = std::max(done.complete, vector_[cu].returned + access.cycles);
-      if (!op.raised.has(isa::Counter::vs)) done.complete = wave.vector_done = std::max(done.complete, wave.vector_done);
+      if (!op.raised.has(isa::Counter::vs))
+        done.complete = wave.vector_done = std::max(done.complete, wave.vector_done);
     }
     tally.misses += reply.misses;
   }

@@ -11,11 +11,12 @@ namespace lanewise::timing {
 namespace {
 
 constexpr u64 kMaxWords = u64{1} << 29;
-/// In instructions. A late store is not worth waiting for: it nearly always goes to the workgroup's own data.
-constexpr u64 kLongestProbe = 2000, kLongestProbeForWrites = 200;
+/// In instructions. Only vector loads are worth a long wait: a late store nearly always goes to the workgroup's own
+/// data, and a late scalar load to the arguments.
+constexpr u64 kLongestProbe = 2000, kShortProbe = 100;
 constexpr u32 kMaxSectors = 255;
-// For the plan, in wave instructions: a request that a timed workgroup makes, and one that a follower repeats.
-constexpr double kSectorCost = 0.5, kFollowedSectorCost = 0.1;
+// For the plan, in timed instructions: one that is only probed, a request to a cache, and a follower's repeat of it.
+constexpr double kProbeCost = 0.4, kSectorCost = 0.5, kFollowedSectorCost = 0.1;
 /// Where every wave's scratch is taken to lie. No allocation can.
 constexpr u64 kScratchAddress = ir::kPrivateAperture;
 
@@ -32,6 +33,7 @@ Recorder::Recorder(const Card& card, const Shape& shape, const machine::Memory& 
     : card_(card), shape_(shape), exact_(exact), plan_(card, shape), addresses_(memory) {}
 
 void Recorder::on_workgroup_start(const machine::Workgroup& workgroup) {
+  latest_started_ = workgroup.number;
   Running& group = running_[&workgroup];
   group = {.record = {.number = workgroup.number},
            .timed = plan_.role(workgroup.number) == Plan::Role::timed,
@@ -50,8 +52,11 @@ void Recorder::on_workgroup_end(const machine::Workgroup& workgroup) {
   }
   done_.emplace_hint(done_.end(), workgroup.number, std::move(group.record));
   if (exact_ || !group.timed) return;
-  if (plan_.fit((seen_instructions_ + kSectorCost * seen_sectors_) / seen_workgroups_,
-                static_cast<double>(probe_length_) + kFollowedSectorCost * seen_sectors_ / seen_workgroups_))
+  const double instructions = seen_instructions_ / seen_workgroups_, sectors = seen_sectors_ / seen_workgroups_;
+  const double own = static_cast<double>(done_[workgroup.number].instructions());
+  if (own > 2 * instructions || 2 * own < instructions) plan_.note_uneven(latest_started_);
+  const double probe = std::min(static_cast<double>(probe_length_), instructions / shape_.waves);
+  if (plan_.fit(instructions + kSectorCost * sectors, kProbeCost * probe + kFollowedSectorCost * sectors))
     drop_unplanned();
 }
 
@@ -118,7 +123,8 @@ u32 Recorder::follow(const machine::Step& step, u32 previous) {
   }
   const u32 op = op_at(step);
   const bool falls_through = recording_.instructions[previous].instruction.next() == step.instruction.address;
-  (falls_through || !recording_.ops[previous].jumps ? recording_.ops[previous].next : sites_[previous].last_target) = op;
+  (falls_through || !recording_.ops[previous].jumps ? recording_.ops[previous].next : sites_[previous].last_target) =
+      op;
   return op;
 }
 
@@ -203,8 +209,12 @@ void Recorder::add_sectors(const LaneAddresses& access, u32 index, u32 unit_byte
     latest = address;
     if (!range || !range->holds(address)) range = &addresses_.find(address);
     const Sector sector = range->touch(address);
-    if (sectors_.size() < kMaxSectors && std::ranges::find(sectors_, sector) == sectors_.end())
-      sectors_.push_back(sector);
+    u8& place = sector_places_[sector % sector_places_.size()];
+    if (place < sectors_.size() && sectors_[place] == sector) return;
+    const bool collides = place < sectors_.size() && (sectors_[place] ^ sector) % sector_places_.size() == 0;
+    if (sectors_.size() == kMaxSectors || (collides && std::ranges::find(sectors_, sector) != sectors_.end())) return;
+    place = sectors_.size();
+    sectors_.push_back(sector);
   };
   for (LaneMask mask = access.mask; mask != 0; mask &= mask - 1) {
     const u64 address = access.address[std::countr_zero(mask)];
@@ -247,11 +257,12 @@ void Recorder::record_access(const machine::Step& step, u32 index, Running& grou
     group.has_first[index] = true;
     group.record.firsts.push_back({index, sectors_[0]});
     const u64 depth = group.cursors[0].instructions;
-    if (group.timed && depth <= (op.request == Request::read ? kLongestProbe : kLongestProbeForWrites))
+    if (group.timed && depth <= (op.request == Request::read && !scalar ? kLongestProbe : kShortProbe))
       probe_length_ = std::max(probe_length_, depth);
   }
   if (!group.timed) return;
 
+  const u32 active = std::popcount(whole.mask);
   const Spread lanes = spread(whole);
   const AccessHeader header{.op = index,
                             .cycles = static_cast<u16>(scalar ? 1 : rows * vector_cache_cycles(whole, card_.target)),
@@ -263,7 +274,7 @@ void Recorder::record_access(const machine::Step& step, u32 index, Running& grou
   group.sectors += sectors_.size();
 
   InstructionTiming& sums = recording_.instructions[index];
-  sums.bytes += group.weight * rows * whole.bytes * std::popcount(whole.mask);
+  sums.bytes += group.weight * rows * whole.bytes * active;
   sums.lines += group.weight * static_cast<double>(sectors_.size());
   sums.ideal_lines += group.weight * static_cast<double>(divide_up(rows * whole.bytes * lanes.distinct, unit_bytes));
 }

@@ -70,12 +70,14 @@ class Recorder final : public machine::Observer {
   std::unordered_map<u64, u32> ops_by_address_;
   std::array<u16, kRegisters> register_places_{};  // plus one
   std::vector<Sector> sectors_;                    // of the access at hand
+  std::array<u8, 2048> sector_places_{};           // by a sector's low bits, where in that list it may be
 
   std::unordered_map<const machine::Workgroup*, Running> running_;
   const machine::Workgroup* latest_ = nullptr;
   Running* latest_running_ = nullptr;
   std::map<u64, WorkgroupRecord> done_;
 
+  u64 latest_started_ = 0;
   u64 probe_length_ = 0;  // how far into a follower's first wave its first accesses lie
   double seen_workgroups_ = 0, seen_instructions_ = 0, seen_sectors_ = 0;
   u64 words_ = 0;

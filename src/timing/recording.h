@@ -84,7 +84,7 @@ struct Recording {
   u32 memory_ops = 0;
   std::vector<u16> registers;  // ops name registers by their place in this list
 
-  u32 processors = 0;                 // that are simulated
+  u32 processors = 0;                  // that are simulated
   std::vector<WorkgroupRecord> timed;  // in order
   std::deque<WorkgroupRecord> untimed;
   u64 sectors = 0;  // in all regions

@@ -7,7 +7,8 @@ namespace {
 
 u32 crossing(Unit writer, Unit reader, const target::Timing& timing) {
   const bool to_vector = reader <= Unit::matrix;
-  if (writer > Unit::matrix) return to_vector ? timing.scalar_to_vector : reader == Unit::salu ? 0 : timing.scalar_to_branch;
+  if (writer > Unit::matrix)
+    return to_vector ? timing.scalar_to_vector : reader == Unit::salu ? 0 : timing.scalar_to_branch;
   if (to_vector) return 0;
   return reader == Unit::vector_memory || reader == Unit::lds ? timing.vector_to_memory : timing.vector_to_scalar;
 }
@@ -94,7 +95,7 @@ void Sequencer::prepare(Wave& wave) {
     if (!op.takes_no_time()) break;
     if (op.control == Control::delay) {
       wave.hints = {{{wave.step + 1, bit_field(op.immediate, 0, 4)},
-                      {wave.step + 1 + bit_field(op.immediate, 4, 3), bit_field(op.immediate, 7, 4)}}};
+                     {wave.step + 1 + bit_field(op.immediate, 4, 3), bit_field(op.immediate, 7, 4)}}};
     } else if (const u32 allowed = bit_field(op.immediate, 12, 4); allowed < 4 && replay_.card.target.major() >= 11) {
       hold(wave, wave.valu.back(allowed + 1).ready, {Cause::dependency, wave.valu.back(allowed + 1)});
     }
@@ -117,6 +118,7 @@ void Sequencer::prepare(Wave& wave) {
 bool Sequencer::advance(Wave& wave, const Passage& passage) {
   const Op& op = ops_[wave.op];
   Tally& tally = replay_.tallies[wave.op];
+  ++replay_.instructions;
   ++tally.executions;
   tally.busy += passage.cycles;
   if (replay_.issues.size() < replay_.options.logged_issues) {

@@ -22,7 +22,7 @@ struct Replay {
   std::vector<Tally> tallies = std::vector<Tally>(recording.ops.size());
   std::vector<Issue> issues;
   std::vector<WaveSpan> timeline;
-  u64 wave_cycles = 0;
+  u64 instructions = 0, wave_cycles = 0;
 };
 
 /// Works out when a wave's next instruction could issue if its unit were free, and accounts for the cycles lost.

@@ -21,28 +21,30 @@ MemorySystem make_memory(const Card& card, const Shape& shape, const Recording& 
   // bears only its part of the first misses.
   const double scale =
       static_cast<double>(shape.workgroups) / static_cast<double>(recording.timed.size() + recording.untimed.size());
-  const auto residence = [&](u64 sectors, u64 capacity) -> Residence {
+  const auto residence = [&](u64 sectors, u64 capacity, bool warm) -> Residence {
     const double unshared = std::max(static_cast<double>(sectors) * scale, 1.0);
     const double whole = std::min(unshared, static_cast<double>(std::max(recording.extent, sectors)));
-    return {whole <= static_cast<double>(capacity), options.warm ? 0 : whole / unshared};
+    return {whole <= static_cast<double>(capacity), warm ? 0 : whole / unshared};
   };
-  Residence in_l2 = residence(seen.first_die, l2);
+  // The L2s of several dies are not coherent with each other, so a launch starts by emptying them. A diagram
+  // that starts with its code at hand is of a launch under way.
+  Residence in_l2 = residence(seen.first_die, l2, options.warm && (card.gpu.dies == 1 || !options.fetches));
   in_l2.fits &= seen.all <= l2 * card.gpu.dies;
-  return {card, recording, in_l2, residence(seen.all, infinity)};
+  return {card, recording, in_l2, residence(seen.all, infinity, options.warm)};
 }
 
 /// Each die starts its own share of the workgroups, in order, at a limited rate.
 class Dispatcher {
  public:
   Dispatcher(const Card& card, const Shape& shape, const Plan& plan, const Recording& recording, bool instant)
-      : card_(card), dies_(card.gpu.dies), starts_(recording.timed.size()), first_(recording.timed.data()) {
+      : card_(card), dies_(card.gpu.dies) {
     const double engines = static_cast<double>(card.gpu.shader_engines) / card.gpu.dies;
     const double interval =
         instant ? 0 : std::max(card.timing.workgroup_cycles, shape.waves * card.timing.wave_cycles / engines);
     const auto on_die = [&](u32 processors, u32 die) { return divide_up(processors - die, dies_.size()); };
     for (u32 die = 0; die < std::min<u32>(dies_.size(), plan.slice()); ++die) {
-      dies_[die].interval =
-          interval * static_cast<double>(on_die(plan.processors(), die)) / static_cast<double>(on_die(plan.slice(), die));
+      dies_[die].interval = interval * static_cast<double>(on_die(plan.processors(), die)) /
+                            static_cast<double>(on_die(plan.slice(), die));
     }
     for (const WorkgroupRecord& record : recording.timed) dies_[card.die(record.position)].waiting.push(&record);
   }
@@ -51,14 +53,10 @@ class Dispatcher {
   void fill(Processor& processor, u32 index, u64 time) {
     Die& die = dies_[card_.die(index)];
     if (die.waiting.empty()) return;
-    const u64 start = die.channel.serve(time, time, die.interval);
-    starts_[die.waiting.front() - first_] = start;
-    processor.launch(*die.waiting.front(), start);
+    processor.launch(*die.waiting.front(), die.channel.serve(time, time, die.interval));
     die.waiting.pop();
   }
 
-  /// For each timed workgroup.
-  const std::vector<u64>& starts() const { return starts_; }
   double busy() const { return dies_[0].channel.busy; }
 
  private:
@@ -70,25 +68,26 @@ class Dispatcher {
 
   const Card& card_;
   std::vector<Die> dies_;
-  std::vector<u64> starts_;
-  const WorkgroupRecord* first_;
 };
 
-/// A workgroup starts when an earlier one ends. So between the mean start of the second round and that of the last
-/// whole one, the slice has got through the work that lies as far apart, one round earlier.
-std::optional<double> steady_rate(const Recording& recording, const std::vector<u64>& starts, u64 round) {
-  const u64 rounds = starts.size() / round;
+/// How far the replay had got when a workgroup ended.
+struct Progress {
+  u64 time, instructions;
+};
+
+/// In cycles an instruction, from an early round of endings to the last one after which the slice was still full.
+/// Workgroups end in bursts, so each side is the mean of a whole round.
+std::optional<double> steady_rate(const std::vector<Progress>& endings, u64 round) {
+  const u64 rounds = endings.size() / round;
   if (rounds < 3) return std::nullopt;
-  std::vector<double> done{0};
-  for (const WorkgroupRecord& record : recording.timed)
-    done.push_back(done.back() + static_cast<double>(record.instructions()));
-  // The caches have settled by the third round, if there are enough to wait for it.
-  const u64 first = (rounds >= 5 ? 2 : 1) * round, last = (rounds - 1) * round;
+  // The caches have settled by the second round, if there are enough to wait for it.
+  const u64 first = rounds >= 5 ? round : 0, last = (rounds - 2) * round;
   double cycles = 0, instructions = 0;
   for (u64 i = 0; i < round; ++i) {
-    cycles += static_cast<double>(starts[last + i]) - static_cast<double>(starts[first + i]);
-    instructions += done[last + i - round] - done[first + i - round];
+    cycles += static_cast<double>(endings[last + i].time) - static_cast<double>(endings[first + i].time);
+    instructions += static_cast<double>(endings[last + i].instructions - endings[first + i].instructions);
   }
+  if (cycles <= 0 || instructions == 0) return std::nullopt;
   return cycles / instructions;
 }
 
@@ -108,24 +107,26 @@ Simulation simulate(const Card& card, const Shape& shape, const Plan& plan, cons
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   for (u32 i = 0; i < plan.slice(); ++i) turns.emplace(processors[i].next(), i);
   Simulation result;
+  std::vector<Progress> endings;
   while (turns.top().first != kNever) {
     const auto [now, index] = turns.top();
     turns.pop();
     replay.memory.advance(now);
     while (const std::optional<u64> end = processors[index].run(now + kQuantum)) {
       result.cycles = std::max(result.cycles, *end);
+      endings.push_back({*end, replay.instructions});
       dispatcher.fill(processors[index], index, *end + card.timing.refill_cycles);
     }
     turns.emplace(processors[index].next(), index);
   }
 
   result.cycles = std::max(result.cycles, replay.memory.drained());
-  for (const Tally& tally : replay.tallies) result.instructions += tally.executions;
+  result.instructions = replay.instructions;
   u64 recorded = 0;
   for (const WorkgroupRecord& record : recording.timed) recorded += record.instructions();
   if (result.instructions != recorded) throw Unsupported("the timing model can't follow this kernel's use of barriers");
   result.cycles_per_instruction =
-      steady_rate(recording, dispatcher.starts(), u64{plan.slice()} * shape.resident)
+      steady_rate(endings, u64{plan.slice()} * shape.resident)
           .value_or(static_cast<double>(result.cycles) / static_cast<double>(std::max<u64>(result.instructions, 1)));
   result.wave_cycles = replay.wave_cycles;
   for (const Processor& processor : processors) result.busy_cycles += processor.busy_cycles();

@@ -58,7 +58,8 @@ Shape shape_of(const Card& card, const machine::Memory& memory, const runtime::D
                                    .wgp_mode = descriptor.wgp_mode(card.target)});
   // That figure is the fullest SIMD's, so the LDS may hold fewer workgroups than it suggests.
   const u32 parts = shape.cu_mode ? card.cus_per_processor : 1;
-  const u32 by_lds = card.cus_per_processor / parts * card.gpu.lds_bytes_per_cu / std::max(packet.group_segment_size, 1u);
+  const u32 by_lds =
+      card.cus_per_processor / parts * card.gpu.lds_bytes_per_cu / std::max(packet.group_segment_size, 1u);
   shape.resident = parts * std::max(std::min(kSimds / parts * occupancy.waves_per_simd / shape.waves, by_lds), 1u);
   return shape;
 }
@@ -178,8 +179,8 @@ Result Timer::finish(const runtime::DispatchResult& run) {
   result.cycles = std::llround(cycles) + result.overhead_cycles;
   result.seconds = real(result.cycles) / (card.clock_mhz * 1e6);
   const double stretch = cycles / real(std::max<u64>(sample.cycles, 1));
-  result.busy_cu_cycles =
-      real(sample.busy_cycles) * stretch * card.cus_per_processor * recorder.plan().processors() / recorder.plan().slice();
+  result.busy_cu_cycles = real(sample.busy_cycles) * stretch * card.cus_per_processor * recorder.plan().processors() /
+                          recorder.plan().slice();
   const double rounds_scale = real(shape.workgroups) / with_followers;
   result.dispatch_utilisation = std::min(sample.dispatch_cycles * rounds_scale / cycles, 1.0);
   add_instructions(result, recording, sample, run);
