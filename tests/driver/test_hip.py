@@ -29,9 +29,7 @@ def test_every_feature(stack, gpu):
 
 
 def test_check_raises_no_false_alarm():
-    # ROCm's grid.sync() invalidates caches before it waits and not after, which check reports as a race.
-    features = [name for name in FEATURES if name != "cooperative_launch"]
-    result = run("--gpu", "gfx942", "--gpu-count", 2, "--", ready(CONDA).features(), *features,
+    result = run("--gpu", "gfx942", "--gpu-count", 2, "--", ready(CONDA).features(), *FEATURES,
                  env={"MODULE": str(module("gfx942"))}, command="check")
     assert (result.returncode, result.report["findings"]) == (0, []), result.stderr
 
