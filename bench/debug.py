@@ -22,6 +22,7 @@ kernel void product(global float* c, global const float* a, uint n) {
   c[row * n + column] = sum;
 }
 """
+LOOP = b"loop: v_add_nc_u32 v0, 1, v0\ns_add_u32 s0, s0, 1\ns_cmp_lt_u32 s0, s1\ns_cbranch_scc1 loop\n"
 LAUNCH = "--grid 16,16 --block 16,16 --arg zeros:f32:65536 --arg random:f32:65536 --arg u32:256".split()
 
 
@@ -30,18 +31,21 @@ def time_debugger(lanewise: str, work: list[str]) -> None:
     with subprocess.Popen([lanewise, "debug", *work], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           text=True) as process:
 
-        def seconds(command: str, expected: str) -> float:
+        def ask(command: str) -> str:
             assert process.stdin and process.stdout
-            start = time.perf_counter()
             process.stdin.write(f"{command}\nprint 1\n")
             process.stdin.flush()
-            reply = "".join(iter(process.stdout.readline, "1 = 1\n"))
-            if expected not in reply:
+            return "".join(iter(process.stdout.readline, "1 = 1\n"))
+
+        def seconds(command: str, expected: str) -> float:
+            start = time.perf_counter()
+            if expected not in (reply := ask(command)):
                 raise SystemExit(f"{command}: {reply}")
             return time.perf_counter() - start
 
-        seconds("frame", "step 0")
-        forward = seconds(f"stepi {STEPS}", "=>")
+        forward = 0.0
+        while int(ask("frame").split("[step ")[1].split(":")[0]) < STEPS:
+            forward += seconds("stepi 5000", "=>")
         back = [seconds("reverse-stepi", "=>") for _ in range(1000)]
         why = seconds("why c[0]", "was written")
         peak = int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
@@ -49,10 +53,10 @@ def time_debugger(lanewise: str, work: list[str]) -> None:
               f"{peak / 1024:10.0f}")
 
 
-def trace_peak(lanewise: str, work: list[str], steps: int) -> float:
+def trace_peak(lanewise: str, steps: int) -> float:
     """In MiB. Through time(1), since a child of this process would inherit its peak."""
-    command = [lanewise, "trace", *work, "--workgroup", "all", "--wave", "all", "--max-steps", str(steps)]
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command, "--json", "/dev/null"], stdout=subprocess.DEVNULL,
+    command = [lanewise, "trace", "-", "--set", "v0=lane", "--set", f"s1={steps // 4}", "--json", "/dev/null"]
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], input=LOOP, stdout=subprocess.DEVNULL,
                           stderr=subprocess.PIPE, check=True)
     return int(done.stderr.split()[-1]) / 1024
 
@@ -66,10 +70,10 @@ def main() -> None:
         source.write_text(SOURCE)
         print(f"{'target':9}{'forward ms':>12}{'back ms':>12}{'worst ms':>12}{'why ms':>9}{'peak MiB':>10}")
         for target in ("gfx942", "gfx1100"):
-            work = [str(source), "--gpu", target, *LAUNCH]
+            work = [str(source), "--gpu", target, "--compiler-flag=-w", *LAUNCH]
             time_debugger(lanewise, work)
-        short, long = (trace_peak(lanewise, work, steps) for steps in (1000, 50_000))
-        print(f"trace with --json: peak {short:.0f} MiB for 1,000 steps, {long:.0f} MiB for 50,000")
+        short, long = (trace_peak(lanewise, steps) for steps in (1000, 200_000))
+        print(f"trace with --json: peak {short:.0f} MiB for 1,000 steps, {long:.0f} MiB for 200,000")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/work.h"
 #include "debug/dap/channel.h"
+#include "debug/tool.h"
 
 namespace lanewise::cli {
 
@@ -16,7 +18,17 @@ int debug_work(const Invocation& invocation, report::Report& report) {
   const Settings& settings = invocation.settings;
   if (!invocation.program && file_operand(invocation) == "-" && !settings.has("--commands"))
     throw InputError("standard input cannot hold both the code and the commands: give a FILE, or --commands /dev/tty");
-  const int status = run_work(invocation, report);
+  const Spool quit;
+  Invocation spooled = invocation;
+  spooled.settings.set(debug::kQuitSpool, quit.path());
+  const int status = run_work(spooled, report);
+  std::string last_reports;
+  quit.read([&](std::string_view piece) { last_reports += piece; });
+  for (const std::string_view line : split(last_reports, '\n')) {
+    if (line.empty()) continue;
+    report.merge(report::report_from_json(report::Json::parse(line, "the debugger"), "the debugger"));
+    std::erase_if(report.warnings, [](const std::string& warning) { return warning.ends_with("was selected"); });
+  }
   // To quit is no failure, unless results were asked for.
   if (!settings.has("--expect") && !settings.has("--save"))
     std::erase_if(report.findings, [](const report::Finding& finding) { return finding.kind == "interrupted"; });

@@ -87,7 +87,6 @@ class Console final : public FrontEnd {
 
   std::optional<Leave> obey(Session& session, std::string line) {
     repeated_.clear();
-    interrupted = false;
     Reply reply;
     try {
       reply = execute(session, line);

@@ -24,6 +24,8 @@ class Engine {
   void pause();
   /// Once the dispatch has returned. Its time leaves out the pauses.
   const std::optional<runtime::DispatchResult>& result() const { return result_; }
+  /// How long it has run so far.
+  double seconds() const { return seconds_; }
 
  private:
   struct Abandoned {};

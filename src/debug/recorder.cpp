@@ -89,8 +89,11 @@ void Recorder::save_memory(const Wave& wave, Space space, u64 at, u32 size, u32 
   // An allocation is mapped to the end of its last page, and --bounds page lets kernels write there.
   if (const u64 end = recent_ ? round_up(recent_->end(), machine::kPageBytes) : 0; space == Space::global && at < end) {
     // The host answers printf and malloc as they happen, so their mailbox and its signals must not go back in time.
-    if (recent_ == host_calls_ || recent_->kind == machine::Allocation::Kind::system) reached_outside_ = true;
-    if (recent_ == host_calls_ || recent_->kind == machine::Allocation::Kind::system || !recent_->writable) return;
+    const bool is_shared =
+        host_calls_ && (recent_ == host_calls_ || recent_->kind == machine::Allocation::Kind::system);
+    const bool calls_host = is_shared && wave_;  // an edit has no wave under way
+    reached_outside_ |= calls_host;
+    if (calls_host || !recent_->writable) return;
     const u64 inside = std::min<u64>(size, (at < recent_->end() ? recent_->end() : end) - at);
     originals_.keep(recent_, at, inside);
     history.save(recent_->host + (at - recent_->address), inside);

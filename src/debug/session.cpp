@@ -69,6 +69,8 @@ std::vector<Frame> Session::frames(const machine::Wave& of) {
 
 void Session::assign(const Value& target, const Value& source) {
   if (!target.place) throw InputError("only a register or memory can be set");
+  if (timeline.is_at_end() && timeline.fault())
+    throw InputError("the launch has ended with a fault; `reverse-stepi` goes back to before it");
   Edit edit{*target.place, source.converted_for(target)};
   Place& place = edit.place;
   if (source.values.varying) place.lanes &= source.values.lanes;
@@ -146,7 +148,7 @@ std::optional<Stop> Session::check_watchpoints(Direction direction) {
 }
 
 /// After each event that is taken or undone.
-std::optional<Stop> Session::check(Direction direction, bool any_wave_breaks) {
+std::optional<Stop> Session::check(Direction direction, std::optional<u64> stepped_from) {
   const u64 now = timeline.now();
   if (direction == Direction::forwards) {
     const auto [first, last] = timeline.findings().equal_range(now - 1);
@@ -165,7 +167,7 @@ std::optional<Stop> Session::check(Direction direction, bool any_wave_breaks) {
   if (!breakpoints.all.empty()) {
     if (auto stop = check_watchpoints(direction)) return stop;
     const machine::Wave* next = timeline.is_before_edit() ? nullptr : timeline.next_wave();
-    if (next && (any_wave_breaks || WaveId::of(*next) == selected_)) {
+    if (next && (!stepped_from || (WaveId::of(*next) == selected_ && scope(*next).notes.executed != stepped_from))) {
       if (auto stop = check_breakpoints(*next)) return stop;
     }
   }
@@ -198,8 +200,9 @@ Stop Session::at_end() {
 Stop Session::move(Direction direction, bool any_wave_breaks, const std::function<bool()>& has_arrived) {
   hidden_frames_ = 0;
   std::optional<Stop> stop;
+  const auto stepped_from = any_wave_breaks ? std::nullopt : std::optional(scope().notes.executed);
   const auto stops = [&] {
-    stop = check(direction, any_wave_breaks);
+    stop = check(direction, stepped_from);
     if (!stop && has_arrived()) stop.emplace();
     return stop.has_value();
   };

@@ -85,7 +85,8 @@ class Session {
 
   // session.cpp: moving, and what stops it.
   Stop move(Direction direction, bool any_wave_breaks, const std::function<bool()>& has_arrived);
-  std::optional<Stop> check(Direction direction, bool any_wave_breaks);
+  /// With `stepped_from`, only the selected wave breaks, and not while it has executed just that many instructions.
+  std::optional<Stop> check(Direction direction, std::optional<u64> stepped_from);
   std::optional<Stop> check_breakpoints(const machine::Wave& wave);
   std::optional<Stop> check_watchpoints(Direction direction);
   std::optional<Stop> hit(u32 number, const machine::Wave& wave, Stop stop);

@@ -50,20 +50,30 @@ Stop Session::step_wave(Direction direction, const std::function<bool()>& has_ar
 
 Stop Session::step_instructions(Direction direction, u64 count) {
   Stop stop;
-  for (u64 i = 0; i < count && stop.reason == Reason::arrived; ++i) {
-    const u64 time = timeline.now();
+  while (count != 0 && stop.reason == Reason::arrived) {
+    u64 time = timeline.now();
     const WaveId from = selected_;
-    const auto detour = detours_.find(time);
-    if (direction == Direction::backwards && detour != detours_.end() && detour->second.to == from) {
+    if (direction == Direction::forwards) {
+      // As many as the wave has are taken in one move, since each move wakes the engine's thread.
+      const auto count_step = [&] {
+        if (timeline.now() <= time) return false;
+        detours_.erase(timeline.now());
+        if (timeline.now() != time + 1 || selected_ != from) detours_[timeline.now()] = {time, from, selected_};
+        time = timeline.now();
+        return --count == 0;
+      };
+      stop = step_wave(direction, count_step);
+      count_step();
+      continue;
+    }
+    --count;
+    if (const auto detour = detours_.find(time); detour != detours_.end() && detour->second.to == from) {
       const Detour back = detour->second;
       stop = move(direction, false, [&] { return timeline.now() == back.time; });
       if (timeline.now() == back.time) select(back.from);
-      continue;
+    } else {
+      stop = step_wave(direction, [] { return true; });
     }
-    stop = step_wave(direction, [] { return true; });
-    if (direction == Direction::backwards || timeline.now() <= time) continue;
-    detours_.erase(timeline.now());
-    if (timeline.now() != time + 1 || selected_ != from) detours_[timeline.now()] = {time, from, selected_};
   }
   return stop;
 }

@@ -191,9 +191,11 @@ runtime::DispatchResult Timeline::abandon() {
   if (ended_) return finish();
   seek(recorder_->history.newest());
   const machine::Place place{upcoming_->pc, "", upcoming_->workgroup->id, upcoming_->index};
+  const double seconds = engine_->seconds();
   engine_.reset();
   return {.fault = {{machine::FaultKind::interrupted, "the debugger quit before the launch had finished", place}},
-          .wave_instructions = instructions()};
+          .wave_instructions = instructions(),
+          .execute_seconds = seconds};
 }
 
 }  // namespace lanewise::debug

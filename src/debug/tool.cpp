@@ -40,21 +40,23 @@ class DebugTool final : public launch::Tool {
     detached_ = leave != Leave::next_launch;
     if (detached_) front_end_.reset();
     // A fault goes to the program, and so into the report.
-    if (leave == Leave::quit && launch.from_program && !session.timeline.fault()) {
-      std::fflush(stdout);
-      _exit(session.timeline.findings().empty() ? 0 : 1);
-    }
+    ends_process_ = leave == Leave::quit && launch.from_program && !session.timeline.fault();
     runtime::DispatchResult result = leave == Leave::quit ? session.timeline.abandon() : session.timeline.finish();
     findings_ = session.timeline.folded_findings();
     return result;
   }
 
-  void end(const launch::Launch& launch, const runtime::DispatchResult& result, report::Launch& /*entry*/,
+  void end(const launch::Launch& launch, const runtime::DispatchResult& result, report::Launch& entry,
            report::Report& report) override {
     if (lacks_workgroup_)
       report.warn(fmt::format("{} is not debugged: {}", launch.kernel_name(),
                               trace::no_such_workgroup(*workgroup_, launch.grid())));
     report.findings.insert(report.findings.end() - result.fault.has_value(), findings_.begin(), findings_.end());
+    if (!ends_process_) return;
+    entry.pid = getpid();
+    if (const auto spool = settings_.text(kQuitSpool)) Spool::append(*spool, to_json(report).dump() + "\n");
+    std::fflush(stdout);
+    _exit(0);
   }
 
  private:
@@ -64,7 +66,7 @@ class DebugTool final : public launch::Tool {
   Breakpoints breakpoints_;
   std::unique_ptr<FrontEnd> front_end_;
   std::vector<report::Finding> findings_;
-  bool detached_ = false, lacks_workgroup_ = false;
+  bool detached_ = false, lacks_workgroup_ = false, ends_process_ = false;
 };
 
 }  // namespace

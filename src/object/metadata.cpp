@@ -90,6 +90,8 @@ Parameter read_parameter(Cursor& in) {
       in.skip();
     }
   });
+  // HIP calls a pointer argument "x.coerce".
+  if (parameter.name.ends_with(".coerce")) parameter.name.erase(parameter.name.rfind('.'));
   return parameter;
 }
 

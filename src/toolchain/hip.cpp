@@ -79,6 +79,7 @@ class Hipcc {
   ProcessResult compile(const Command& extra = {}) const {
     Command flags{"-O" + (options_.optimisation.empty() ? "3" : options_.optimisation),
                   options_.debug_info ? "-g" : "-gline-tables-only",
+                  "-fno-discard-value-names",  // so that the arguments keep their names
                   "-std=gnu++17",
                   "-include",
                   "hip/hip_runtime.h",

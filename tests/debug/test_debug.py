@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import random
@@ -41,9 +42,9 @@ def snippet(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("gpu, history", [("gfx803", "512M"), ("gfx942", "512M"), ("gfx1201", "512M"),
-                                          ("gfx1030", "16K")])
-def test_n_steps_forward_and_n_back_restore_everything(debug, tmp_path, gpu, history):
+@pytest.mark.parametrize("gpu, options", [("gfx803", []), ("gfx942", []), ("gfx1201", []),
+                                          ("gfx1030", ["--history", "16K"]), ("gfx90a", ["--shuffle", 7])])
+def test_n_steps_forward_and_n_back_restore_everything(debug, tmp_path, gpu, options):
     """Across barriers and workgroups. The small history forces the launch to be run again."""
     waves = 4 if gpu.startswith("gfx1") else 2
     dump = ["x/1536xw out", "x/4 total", "x/128xw lds", "info waves"]
@@ -56,11 +57,12 @@ def test_n_steps_forward_and_n_back_restore_everything(debug, tmp_path, gpu, his
     np.save(tmp_path / "out.npy", value.ravel())
 
     seeded, trials, script = random.Random(gpu), 8, []
+    most = 40 if "--shuffle" in options else 250  # when shuffled, a wave lasts for most of the launch
     for _ in range(trials):
-        n, wave = seeded.randint(1, 250), f"wave {seeded.randrange(waves)}"
-        script += ["start", f"stepi {seeded.randint(1, 200)}", *dump, wave, f"stepi {n}", "frame",
+        n, wave = seeded.randint(1, most), f"wave {seeded.randrange(waves)}"
+        script += ["start", f"stepi {seeded.randint(1, most)}", *dump, wave, f"stepi {n}", "frame",
                    f"reverse-stepi {n}", "frame", *dump]
-    answers = debug([*pass_round(gpu), "--history", history, "--expect", "out=out.npy"], *script, "continue")
+    answers = debug([*pass_round(gpu), *options, "--expect", "out=out.npy"], *script, "continue")
     assert not any("error:" in answer for answer in answers) and "finished" in answers[-1]
     size = len(script) // trials
     for trial in (answers[i : i + size] for i in range(0, len(script), size)):
@@ -76,6 +78,11 @@ def test_breakpoints_by_line_with_conditions_both_ways(debug):
     assert "in lanes 1\n" in answers[1] and "workgroup 1, wave 1, exec 0-3" in answers[1]
     assert answers[2] == "x[99] = 99\n" and "finished" in answers[3]
     assert answers[4] == answers[1] and "start of the launch" in answers[6]
+
+
+def test_a_wave_steps_off_a_breakpoint_that_it_waits_at(debug):
+    answers = debug(pass_round("gfx1100"), "break 9", "run", "wave 2", "print pc", "stepi", "print pc")
+    assert "wave 2" in answers[4] and "Breakpoint" not in answers[4] and answers[3] != answers[5]
 
 
 def test_breakpoints_at_labels_and_addresses(debug, snippet):
@@ -207,6 +214,13 @@ def test_a_program_gets_its_results_after_going_back(lanewise):
     assert done.stdout == lanewise("run", *program).stdout
 
 
+def test_a_program_stops_in_the_launch_picked_and_ends_on_quit(lanewise):
+    done = lanewise("debug", "--gpu", "gfx1030", "--launch", "2-3", "--json", "-", "--", DEBIAN.hsa_program(),
+                    module("gfx1030"), "compute", 5, stdin="print *(u64(*kernarg) + 200)\ncontinue\ncontinue\nquit\n")
+    assert "= 16\n" in replies(done.stderr)[0] and "launch 3: add" in done.stderr and "warning" not in done.stderr
+    assert [launch["id"] for launch in json.loads(done.stdout)["launches"]] == [2, 3]
+
+
 def test_a_terminal_has_editing_history_and_ctrl_c(tmp_path):
     (tmp_path / "spin.s").write_text("spin: s_add_u32 s0, s0, 1\ns_branch spin\n")
     master, terminal = pty.openpty()
@@ -228,7 +242,7 @@ def test_a_terminal_has_editing_history_and_ctrl_c(tmp_path):
         type_until(b"\x1b[A + 5\r", rb"s0 \+ 5 = 7.*\(lanewise\) ")
         type_until(b"disas\t\r", rb"s_branch.*\(lanewise\) ")
         type_until(b"continue\r", rb"continue\r*\n")
-        type_until(b"\x03", rb"\(lanewise\) ")
+        type_until(b"\x03", rb"Interrupted.*\(lanewise\) ")
         type_until(b"print 6 * 7\r", rb"= 42.*\(lanewise\) ")
         os.write(master, b"\x04")
         assert process.wait(60) == 0
