@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -17,13 +18,18 @@ namespace lanewise::debug {
 namespace {
 
 std::atomic<bool> interrupted;
+std::atomic<pthread_t> reading_thread;
 
 /// While it lives, Ctrl-C stops a move, or drops the line being typed.
 class InterruptHandler {
  public:
   InterruptHandler() {
     struct sigaction action{};
-    action.sa_handler = [](int) { interrupted = true; };
+    reading_thread = pthread_self();
+    action.sa_handler = [](int) {
+      interrupted = true;
+      if (!pthread_equal(pthread_self(), reading_thread)) pthread_kill(reading_thread, SIGINT);
+    };
     sigaction(SIGINT, &action, &previous_);
     // A program's queues run on threads that block signals, and the read must feel this one.
     sigset_t set;

@@ -14,9 +14,9 @@ namespace {
 
 /// Whether the "a" before `rest` is the first source, and not the article.
 bool is_variable(std::string_view rest) {
-  constexpr std::string_view kAfterVariable[] = {"and",   "or",   "is",      "in",      "as",   "to",   "by",
-                                                 "with",  "has",  "of",      "if",      "for",  "ones", "that",
-                                                 "where", "from", "shifted", "rounded", "taken"};
+  constexpr std::string_view kAfterVariable[] = {
+      "and", "or",   "is",   "in",    "as",   "to",      "by",      "with",  "has",  "of",    "if",
+      "for", "ones", "that", "where", "from", "shifted", "rounded", "taken", "into", "equal", "nor"};
   if (rest.size() < 2 || rest[0] != ' ' || !is_word_character(rest[1])) return true;
   const std::string_view word(rest.begin() + 1, std::find_if_not(rest.begin() + 1, rest.end(), is_word_character));
   return std::ranges::find(kAfterVariable, word) != std::end(kAfterVariable);

@@ -5,6 +5,8 @@ import random
 import re
 import select
 import subprocess
+import termios
+import time
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +141,22 @@ def test_next_stays_in_the_function_and_step_goes_in(debug):
     assert lines("next", "step", "next", "next", "step", "reverse-step") == [28, 21, 22, 23, 28, 23]
 
 
+def test_a_trap_handler_is_a_frame(debug, snippet):
+    code = """s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, 24
+        s_setreg_b32 hwreg(HW_REG_TBA_LO), s0
+        s_setreg_b32 hwreg(HW_REG_TBA_HI), s1
+        s_trap 5
+        s_endpgm
+        s_nop 0
+        handler: s_endpgm
+    """
+    answers = debug(snippet(code, "--gpu", "gfx90a"), "break handler", "run", "backtrace", "print/x ttmp1 >> 16", "rsi",
+                    "print ttmp1")
+    assert re.findall(r"#\d  (\w+)", answers[2]) == ["0x1c", "0x10"]
+    assert answers[3].endswith("= 0x5\n") and answers[5].startswith("ttmp1 = 0\n")
+
+
 def test_a_fault_can_be_looked_into_and_put_right(debug):
     answers = debug(daxpy(n=128), "run", "print exec", "continue", status=1)
     assert "out-of-bounds" in answers[0] and "=> " in answers[0] and "global_load" in answers[0]
@@ -233,6 +251,9 @@ def test_a_terminal_has_editing_history_and_ctrl_c(tmp_path):
         while not re.search(wanted, seen, re.DOTALL):
             assert select.select([master], [], [], 60)[0], seen
             seen += os.read(master, 4096)
+        # libedit prints its prompt before it takes the keys over from the terminal.
+        while seen.endswith(b"(lanewise) ") and termios.tcgetattr(terminal)[3] & termios.ICANON:
+            time.sleep(0.01)
 
     try:
         type_until(b"", rb"\(lanewise\) ")
@@ -245,7 +266,7 @@ def test_a_terminal_has_editing_history_and_ctrl_c(tmp_path):
         type_until(b"\x03", rb"Interrupted.*\(lanewise\) ")
         type_until(b"print 6 * 7\r", rb"= 42.*\(lanewise\) ")
         os.write(master, b"\x04")
-        assert process.wait(60) == 0
+        assert process.wait(20) == 0
     finally:
         process.kill()
         os.close(master)

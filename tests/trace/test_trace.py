@@ -36,6 +36,15 @@ def test_daxpy_shows_each_point_of_a_walk_by_hand(lanewise):
         assert re.search(pattern, text), pattern
 
 
+def test_hip_source_keeps_its_arguments_names(lanewise, tmp_path):
+    (tmp_path / "daxpy.hip").write_text("""__global__ void daxpy(int n, double alpha, const double* x, double* y) {
+      int i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < n) y[i] = alpha * x[i] + y[i];
+    }""")
+    text = lanewise("trace", "daxpy.hip", "--gpu", "gfx906", *args("i32:9", "f64:2.5", *["iota:f64:9"] * 2)).stdout
+    assert "2.5 <kernarg.alpha>" in text and "= &x[0..8]" in text and "store   y[0..8]" in text
+
+
 @pytest.mark.parametrize("gpu", TARGETS)
 def test_json_has_every_step_with_its_values(lanewise, gpu):
     report = lanewise.report("trace", *daxpy(gpu), "--workgroup", "all", "--wave", "all", "--explain")
