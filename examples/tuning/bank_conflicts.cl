@@ -9,7 +9,8 @@ static void square(global float* out, global const float* in, local float* tile,
   tile[y * pitch + x] = in[get_global_id(0)];
   barrier(CLK_LOCAL_MEM_FENCE);
   float sum = 0;
-  for (uint k = 0; k < 32; ++k) sum += tile[y * pitch + k] * tile[x * pitch + k];
+  for (uint k = 0; k < 32; ++k)
+    sum += tile[y * pitch + k] * tile[x * pitch + k];
   out[get_global_id(0)] = sum;
 }
 

@@ -72,10 +72,10 @@ Limiter find_limiter(const Profile& profile) {
   // Starting waves faster would not help while something else is saturated too.
   if (all.size() > 1 && all[0].part == Part::dispatch && all[1].share >= kSaturated) all.erase(all.begin());
   const Load busiest = all.empty() ? Load{Part::valu, "Vector ALU", 0} : all[0];
-  if (busiest.share >= kSaturated) {
+  const Load longest = waits(profile)[0];
+  if (busiest.share >= kSaturated || busiest.share > 2 * longest.share) {
     return {busiest.part, true, fmt::format("{} busy {:.0f}% of the time.", busiest.name, 100 * busiest.share)};
   }
-  const Load longest = waits(profile)[0];
   return {longest.part, false,
           fmt::format("Waves spend {:.0f}% of their time waiting {}, and nothing is more than {:.0f}% busy.",
                       100 * longest.share, longest.name, 100 * busiest.share)};

@@ -59,7 +59,9 @@ std::string occupancy_advice(const target::Gpu& gpu, const Resources& needs) {
   if (less.lds_bytes != needs.lds_bytes) {
     changes.push_back(report::format_count(needs.lds_bytes - less.lds_bytes) + " bytes less LDS");
   }
-  if (less.work_items != needs.work_items) changes.push_back(fmt::format("workgroups of {}", less.work_items));
+  if (less.work_items != needs.work_items) {
+    changes.push_back(fmt::format("{} work-items a workgroup", less.work_items));
+  }
   return fmt::format("{}: {} a SIMD", join(changes, " and "), counted(next.waves_per_simd, "wave"));
 }
 

@@ -162,7 +162,7 @@ std::string id_of(std::string_view metric) {
 
 }  // namespace
 
-Json speed_of_light(const Profile& profile, const Counters& counters) {
+Json speed_of_light(const Profile& profile, const Counters& counters, bool with_formulas) {
   const target::Gpu& gpu = profile.card.gpu;
   const std::map<std::string_view, double> constants = {{"ns", profile.nanoseconds()},
                                                         {"GHz", gpu.clock_mhz / 1000.0},
@@ -183,17 +183,17 @@ Json speed_of_light(const Profile& profile, const Counters& counters) {
   for (const Row& row : gpu.target->is_rdna() ? rdna_rows(profile) : cdna_rows(profile)) {
     const Worked value = work_out(row.value, value_of),
                  peak = row.peak.empty() ? Worked{NAN} : work_out(row.peak, value_of);
-    Json json = Json::Object{{"id", id_of(row.metric)},
-                             {"metric", row.metric},
-                             {"value", value.value},
-                             {"unit", row.unit},
-                             {"peak", peak.value},
-                             {"percent", 100 * value.value / peak.value},
-                             {"formula", fmt::format("{} = {}", row.value, value.numbers)}};
-    if (row.peak != peak.numbers) json["peak_formula"] = fmt::format("{} = {}", row.peak, peak.numbers);
-    if (!row.note.empty()) json["note"] = row.note;
-    if (row.note.empty() && value.value > peak.value) {
-      json["note"] = "The peak is a nominal one at the top clock, which a launch can exceed.";
+    Json json =
+        Json::Object{{"id", id_of(row.metric)}, {"metric", row.metric}, {"value", value.value},
+                     {"unit", row.unit},        {"peak", peak.value},   {"percent", 100 * value.value / peak.value}};
+    if (with_formulas) {
+      json["formula"] = fmt::format("{} = {}", row.value, value.numbers);
+      if (row.peak != peak.numbers) json["peak_formula"] = fmt::format("{} = {}", row.peak, peak.numbers);
+      if (!row.note.empty()) json["note"] = row.note;
+    }
+    if (value.value > peak.value) {
+      json["note"] =
+          row.note.empty() ? "The peak is a nominal one at the top clock, which a launch can exceed." : row.note;
     }
     rows.push(std::move(json));
   }

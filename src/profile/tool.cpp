@@ -37,7 +37,7 @@ Json timeline_json(const timing::Result& time) {
   return spans;
 }
 
-void add_summary(const Profile& profile, Json& entry) {
+void add_summary(const Profile& profile, bool in_full, Json& entry) {
   const Counters counters = counters_of(profile);
   Json values, modelled, busy = Json::Array{};
   for (const auto& [name, counter] : counters) {
@@ -50,7 +50,7 @@ void add_summary(const Profile& profile, Json& entry) {
   entry["occupancy"] = occupancy_json(profile);
   entry["counters"] = std::move(values);
   entry["modelled_counters"] = std::move(modelled);
-  entry["speed_of_light"] = speed_of_light(profile, counters);
+  entry["speed_of_light"] = speed_of_light(profile, counters, in_full);
   entry["flops"] = flops;
   entry["memory"] = memory;
   if (Json roof = roofline(flops, memory); !roof.is_null()) entry["roofline"] = std::move(roof);
@@ -74,12 +74,13 @@ class Profiler final : public launch::Tool {
     const Profile profile(launch, options_, timer_->finish(run));
     timer_.reset();
     entry.details["timing"] = timing_json(profile.time, options_);
-    add_summary(profile, entry.details);
 
     // A program may launch a kernel thousands of times, so only one that outlasts those before it gets the long tables.
     constexpr double kNotablyLonger = 1.1;
     double& longest = longest_[entry.kernel];
-    if (launch.from_program && profile.time.seconds <= kNotablyLonger * longest) return;
+    const bool in_full = !launch.from_program || profile.time.seconds > kNotablyLonger * longest;
+    add_summary(profile, in_full, entry.details);
+    if (!in_full) return;
     longest = profile.time.seconds;
     entry.details["lines"] = line_rows(profile);
     entry.details["instructions"] = instruction_rows(profile);

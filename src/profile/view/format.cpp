@@ -24,7 +24,7 @@ std::string format_figure(const Json& figure) {
   if (!has_value(figure)) return "-";
   const double value = figure.real();
   return value >= 99.95 ? report::format_count(std::llround(value))
-                       : fmt::format("{:.3g}", std::round(value * 1e3) / 1e3);
+                        : fmt::format("{:.3g}", std::round(value * 1e3) / 1e3);
 }
 
 std::string format_percent(const Json& percent) {
