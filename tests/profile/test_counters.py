@@ -42,7 +42,7 @@ def rows(launch, key="speed_of_light"):
 @pytest.mark.parametrize("gpu", TRAFFIC)
 def test_vcopy_counts_as_the_card_does(lanewise, tmp_path, gpu):
     (tmp_path / "vcopy.cl").write_text(VCOPY)
-    launch = lanewise.report("profile", "vcopy.cl", "--gpu", gpu, "--grid", 4096, "--block", 256, "--cache-state=cold",
+    launch = lanewise.report("profile", "vcopy.cl", "--gpu", gpu, "--grid", 4096, "--block", 256,
                              *args("zeros:f64:1048576", "zeros:f64:1048576", "i32:1048576"))["launches"][0]
     counters = launch["counters"]
     assert {name: counters[name] for name in TRAFFIC[gpu]} == pytest.approx(TRAFFIC[gpu], rel=0.1)
@@ -138,8 +138,8 @@ def test_bank_conflicts(lanewise, shift, ways):
 
 
 def test_a_sampled_profile_is_the_same_on_each_engine(lanewise):
-    launch = [ROOT / "examples/tuning/divergence.cl", "--kernel", "slow", "--grid", 768, "--block", 256,
-              *args("zeros:f32:196608", "zeros:f32:196608")]
+    launch = [ROOT / "examples/tuning/divergence.cl", "--kernel", "slow", "--grid", 1536, "--block", 256,
+              *args("zeros:f32:393216", "zeros:f32:393216")]
     first, second = (lanewise.report("profile", *launch, "--engine", engine)["launches"][0] for engine in ENGINES)
     assert first["timing"]["sampled"] and first["timing"] == second["timing"]
     assert first["counters"] == second["counters"]
