@@ -3,7 +3,7 @@ PYTHON := /usr/bin/python3
 LANEWISE := $(BUILD)/bin/lanewise
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all configure demo test random-programs built-ins piglit mutation bench lint format clean
+.PHONY: all configure demo test random-programs built-ins piglit mutation bench validate lint format clean
 
 all: configure
 	cmake --build $(BUILD) --target lanewise
@@ -58,6 +58,12 @@ bench: all
 	$(PYTHON) bench/matrix.py $(LANEWISE)
 	$(PYTHON) bench/debug.py $(LANEWISE)
 	$(PYTHON) bench/checker.py $(LANEWISE)
+	$(PYTHON) bench/timing.py $(LANEWISE)
+	$(PYTHON) bench/timing.py $(LANEWISE) --tile-orders
+
+validate: all
+	@tools/install-packages demo
+	$(PYTHON) bench/validate.py $(LANEWISE)
 
 lint: configure
 	@tools/install-packages demo test lint

@@ -12,6 +12,8 @@ from pathlib import Path
 from cases import CASES
 from harness import TARGETS, compile_kernel, launch_flags, run_lanewise
 
+WAYS: list[list[str]] = [["--exact"], []]
+
 
 def children_seconds() -> float:
     """Processor time, which other work on the machine disturbs less than it does the wall clock."""
@@ -21,7 +23,7 @@ def children_seconds() -> float:
 
 def tile_orders(lanewise: str, folder: Path) -> bool:
     """Whether both ways rank the tile orders of a GEMM on an MI300X alike."""
-    side, steps = 32, 64
+    side, steps = 32, 192
     panels = f"zeros:f16:{side * steps * 2048}"
     command = [lanewise, "profile", "--gpu", "mi300x", "--json", "-", "--grid", str(side * side)]
     command.append(str(compile_kernel(Path(__file__).with_name("tile_orders.cl"), "gfx942", folder)))
@@ -30,7 +32,7 @@ def tile_orders(lanewise: str, folder: Path) -> bool:
         values = [f"zeros:f32:{side * side * 1024}", panels, panels, f"u32:{side}", f"u32:{steps}", f"u32:{order}"]
         launch = [word for value in values for word in ("--arg", value)]
         exact, sampled = (json.loads(subprocess.check_output([*command, *launch, *way]))["launches"][0]["timing"]
-                          for way in (["--exact"], []))
+                          for way in WAYS)
         cycles[name] = exact["cycles"], sampled["cycles"]
         print(f"tiles in {name:10}{exact['cycles']:9} cycles with --exact,{sampled['cycles']:9} from", end="")
         print(f" {sampled['timed_workgroups']} of {side * side} workgroups", flush=True)
@@ -59,7 +61,7 @@ def main() -> int:
             for target in options.target or ["gfx90a", "gfx1100"]:
                 command = [options.lanewise, "profile", "--no-cache", compile_kernel(case.source, target, folder)]
                 runs, seconds = [], []
-                for way in ["--exact"], []:
+                for way in WAYS:
                     before = children_seconds()
                     runs.append(run_lanewise([*command, *launch, *way], case, folder))
                     seconds.append(children_seconds() - before)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from silicon import curves, kernels, traces
@@ -43,7 +44,7 @@ def summarise(points: list[Point]) -> bool:
         print(spread([point.error for point in group]) + bare)
 
     verdicts = {f"median {kind} error at most {target:.0%}":
-                np.median([abs(point.error) for point in groups[False, kind, "all"]]) <= target
+                median(abs(point.error) for point in groups[False, kind, "all"]) <= target
                 for kind, target in TARGETS.items() if (False, kind, "all") in groups}
     if versions := [point for point in points if point.name.startswith("sgemm")]:
         verdicts["SGEMM versions in their measured order"] = (
