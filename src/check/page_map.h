@@ -7,8 +7,8 @@
 
 namespace lanewise::check {
 
-/// What a check keeps for each page of memory that has been touched.
-template <class T>
+/// What a check keeps for each page of memory that has been touched. The last few, by a hash, are quick to find.
+template <class T, u32 kRecentBits = 7>
 class PageMap {
  public:
   /// `make` gives the first value for a page, from its address.
@@ -22,8 +22,6 @@ class PageMap {
   }
 
  private:
-  static constexpr u32 kRecentBits = 7;
-
   struct Recent {
     u64 page = ~u64{0};
     T* value = nullptr;

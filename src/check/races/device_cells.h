@@ -44,7 +44,7 @@ class DeviceCells {
   }
 
  private:
-  PageMap<Cell*> pages_;
+  PageMap<Cell*, 12> pages_;
   std::vector<std::shared_ptr<std::byte>> blocks_;
   Cell* next_ = nullptr;
   u64 left_ = 0;
