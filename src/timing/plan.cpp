@@ -87,7 +87,7 @@ bool Plan::fit(double timed_cost, double follower_cost) {
   const auto in_rounds = [&] { return static_cast<double>(workgroups_ - (rounds_ - rounds_taken()) * round_size_); };
   const auto timing = [&] { return in_rounds() * slice_ / processors_ * timed_cost; };
   const auto following = [&] { return in_rounds() * (processors_ - slice_) / processors_ * follower_cost; };
-  const double budget = uneven_from_ == ~u64{0} ? kBudget : 2 * kBudget;  // uneven work needs a larger sample
+  const double budget = uneven_from_ == ~u64{0} ? kBudget : 3 * kBudget;  // uneven work needs a larger sample
   bool changed = false;
   for (const auto& least : kStages) {
     const auto too_dear = [&] { return timing() + following() > least.budgets * budget; };
