@@ -30,7 +30,8 @@ def usage(command: Sequence[str | Path]) -> Usage:
 def lanewise_usages(options: argparse.Namespace, case: Case, target: str, folder: Path, repeats: int) -> list[Usage]:
     """Of `run` and of `check`, less that of a run that reads the same arrays, but has one workgroup and no counts."""
     idle = replace(case, grid=(1,), inputs=[v if isinstance(v, np.ndarray) else v.dtype.type(0) for v in case.inputs])
-    common = ["--engine", "interpreter", "--threads", "1", compile_kernel(case.source, target, folder)]
+    common: list[str | Path] = ["--engine", "interpreter", "--threads", "1"]
+    common.append(compile_kernel(case.source, target, folder))
     busy, quiet = (launch_flags(each, folder) for each in (case, idle))
     (overhead, floor), *usages = (
         min(usage([options.lanewise, command, *common, *launch]) for _ in range(repeats))
