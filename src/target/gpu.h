@@ -42,7 +42,7 @@ struct Gpu {
   u64 memory_bytes = 0;
   u32 memory_bus_bits = 0;
   double memory_gb_per_second = 0;
-  bool measured = false;  // measurements of this very card stand behind its timing
+  bool measured = false;                                  // measurements of this very card stand behind its timing
   std::map<std::string, double, std::less<>> own_timing;  // where that differs from its generation's
 
   // These follow from the target.

@@ -30,7 +30,7 @@ struct Timing {
   u32 barrier_latency = 0;
 
   u32 lds_banks = 0, lds_latency = 0;
-  u32 scalar_latency = 0, vector_latency = 0;  // of a hit
+  u32 scalar_latency = 0, vector_latency = 0;   // of a hit
   u32 graphics_l1_latency = 0, l2_latency = 0;  // what a hit there adds to one in the level before it
   double infinity_ns = 0, dram_ns = 0;          // likewise
   u32 store_latency = 0;                        // what a store's acknowledgement adds to a hit in L2
@@ -46,8 +46,7 @@ struct Timing {
   double workgroup_cycles = 0;  // between workgroups, on one die
   double wave_cycles = 0;       // between waves, in one shader engine
   u32 refill_cycles = 0;        // from the end of a workgroup to the start of the next in its place
-  double launch_ns = 0;         // that a launch takes beyond its waves, back to back with others
-  double event_ns = 0;          // that a pair of HIP events adds to what they enclose
+  double launch_ns = 0;         // what HIP events round a lone launch read, beyond its waves
 };
 
 /// Calls `visit(key, field, least, most)` for each figure.
@@ -97,7 +96,6 @@ void for_each_figure(Timing& t, auto visit) {
   visit("wave_cycles", t.wave_cycles, 0, kLong);
   visit("refill_cycles", t.refill_cycles, 0, kLong);
   visit("launch_ns", t.launch_ns, 0, 1e6);
-  visit("event_ns", t.event_ns, 0, 1e6);
 }
 
 }  // namespace lanewise::target

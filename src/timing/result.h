@@ -72,7 +72,7 @@ struct Traffic {
   double reads = 0, writes = 0, atomics = 0;
   double hits = 0, misses = 0;  // above L2, writes and atomics pass through and count as misses
   double read_bytes = 0, write_bytes = 0;
-  double fill_bytes = 0;   // that it read from the level below
+  double fill_bytes = 0;                          // that it read from the level below
   double fill_cycles = 0, write_back_cycles = 0;  // of L2: how long the level below took to answer, summed
   double utilisation = 0;  // 0 to 1: the share of its sustained bandwidth that the launch used. From graphics_l1 down
 };
@@ -90,7 +90,7 @@ struct WaveSpan {
 struct Delay {
   Cause cause = Cause::pipe;
   u64 cycles = 0;
-  std::optional<u32> step;      // the wave's earlier instruction that it waited for, counted from 0
+  std::optional<u32> step;     // the wave's earlier instruction that it waited for, counted from 0
   std::optional<u32> operand;  // the register: a number of ir::sreg, or ir::sreg::count plus a vector row
 };
 
