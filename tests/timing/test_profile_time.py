@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from driver.stacks import DEBIAN, ready, run
+from driver.stacks import CONDA, DEBIAN, ready, run
 from support.command import ROOT, SHARED, args
 
 FMA = "v_fma_f32 v{0}, v1, v2, v{0}"
@@ -111,9 +111,11 @@ def test_a_cold_start_is_slower_and_dram_does_not_follow_the_clock(lanewise):
     assert slow["cycles"] < cold["cycles"] and cold["seconds"] < slow["seconds"]
 
 
-def test_hip_events_read_modelled_time():
-    program = ready(DEBIAN).compile(Path(__file__).with_name("events.hip"), ["gfx90a"], "-O2")
-    result = run("--gpu", "mi210", "--", program, command="profile")
+@pytest.mark.parametrize("stack, env", [(CONDA, {}), (DEBIAN, {"AMD_DIRECT_DISPATCH": "0"})], ids=["conda", "debian"])
+def test_hip_events_read_modelled_time(stack, env):
+    """Debian's ROCm 5.2 needs that setting: see docs/timing.md."""
+    program = ready(stack).compile(Path(__file__).with_name("events.hip"), ["gfx90a"], "-O2")
+    result = run("--gpu", "mi210", "--", program, command="profile", env=env)
     short, long = (launch["timing"]["seconds"] for launch in result.report["launches"])
     assert [float(line) / 1e3 for line in result.stdout.split()] == pytest.approx([short, long], rel=0.02)
     assert long > 2 * short
