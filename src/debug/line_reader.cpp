@@ -64,7 +64,7 @@ class LineReader::Editor {
     int size = 0;
     const char* text = LIBEDIT(el_gets)(line_, &size);
     if (!text || size <= 0) return std::nullopt;
-    const std::string line(trim(text));
+    std::string line(trim(text));
     if (HistEvent event; !line.empty()) LIBEDIT(history)(history_, &event, H_ENTER, line.c_str());
     return line;
   }

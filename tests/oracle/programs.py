@@ -82,6 +82,8 @@ def main() -> int:
 
     numbers = range(options.first // BATCH, -(-(options.first + options.programs) // BATCH))
     failed = 0
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, multiprocessing.Pool(options.jobs) as pool:
         check = functools.partial(check_in_folder, jit_every=options.jit_every, keep=options.keep,
                                   runner=compile_host_runner(Path(folder)))

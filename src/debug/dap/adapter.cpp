@@ -68,7 +68,7 @@ class Adapter final : public FrontEnd {
     try {
       if (channel_.greet(request)) {
         if (command == "initialize") channel_.event("initialized");
-      } else if ((move = move_for(command, request.at("arguments")))) {
+      } else if (move = move_for(command, request.at("arguments")); move) {
         // These move every wave, so any thread will do, even one that has gone.
         if (command != "continue" && command != "reverseContinue") inspector_->select(request.at("arguments"));
         channel_.respond(request, command == "continue" ? Json::Object{{"allThreadsContinued", true}} : Json());

@@ -107,7 +107,9 @@ std::optional<Json> Channel::receive() {
     // Without a length there is no telling where the next message begins.
     const bool is_framed = bytes && size && *size <= kLongestMessage;
     if (bytes && !is_framed) output("important", "lanewise: a message has no usable Content-Length\n");
-    if (!is_framed || !(bytes = read_bytes(*size))) break;
+    if (!is_framed) break;
+    bytes = read_bytes(*size);
+    if (!bytes) break;
     try {
       if (Json message = Json::parse(*bytes, "a message"); message.at("type").text() == "request") return message;
     } catch (const InputError& error) {
