@@ -123,6 +123,7 @@ std::string why(Session& session, std::string_view expression) {
 
   // Each register of a pair, and each byte of memory, may have been written apart.
   std::vector<Place> parts;
+  parts.reserve(place.extent());
   for (u32 i = 0; i < place.extent(); ++i)
     parts.push_back({place.space, place.wave, place.at + i, trace::is_register(place.space) ? 4u : 1u, place.lanes});
   Search search(session, place);

@@ -145,7 +145,7 @@ void Recorder::follow_calls(WaveNotes& notes) {
   const bool returns =
       notes.calls && (exit == Exit::jump || exit == Exit::call) && wave_->pc == notes.calls->returns_to;
   if (!enters && !returns) return;
-  history.save(&notes.calls, sizeof(void*));
+  history.save(static_cast<void*>(&notes.calls), sizeof(void*));
   const u32 depth = notes.calls ? notes.calls->depth + 1 : 1;
   notes.calls = returns ? notes.calls->caller
                         : &*calls_.insert({notes.calls, instruction.address, instruction.next(), depth}).first;

@@ -43,6 +43,7 @@ std::string one_value_text(std::string_view name, const Value& value, const Scop
   }
   const u32 lanes = scope.wave.registers.lanes;
   std::vector<std::string> cells;
+  cells.reserve(lanes);
   for (u32 lane = 0; lane < lanes; ++lane) cells.push_back(values.lanes >> lane & 1 ? cell(lane) : "-");
   if (std::ranges::count(cells, cells[0]) == lanes) return fmt::format("{} = {} in every lane\n", name, cells[0]);
   const LaneMask exec = scope.wave.registers.exec();
@@ -229,6 +230,7 @@ std::string breakpoints_text(Session& session) {
   report::Table table({">number", "kind", "where", ">hits", "notes"});
   for (const auto& [number, point] : session.breakpoints.all) {
     std::vector<std::string> notes;
+    notes.reserve(point.addresses.size());
     for (const u64 address : point.addresses) notes.push_back(report::hex(session.names.code_address(address)));
     if (notes.empty() && !point.watched) notes.emplace_back("not in this kernel");
     if (!point.condition.empty()) notes.push_back("if " + point.condition);
@@ -308,7 +310,7 @@ std::string registers_text(Session& session, std::string_view which) {
             row.count == 1 ? name : session.names.registers(value.values.varying, value.place->at);
         const std::string plain = compact_text(value.values, session.names), hex = report::hex(value.values[0]);
         const bool adds_hex = !value.values.varying && !plain.starts_with(hex) && plain.size() > 1;
-        table.add({label, plain + (adds_hex ? "  (" + hex + ")" : "")});
+        table.add({label, adds_hex ? fmt::format("{}  ({})", plain, hex) : plain});
       }
     }
   }

@@ -41,7 +41,7 @@ std::string operation_clause(const Operands& operands) {
   const std::string& summary = operands.operation->summary;
   if (operands.operation->signature.result == semantics::DataType::none)
     return lower(summary.substr(0, 1)) + summary.substr(1);
-  const std::string formula = with_operands(operands);
+  std::string formula = with_operands(operands);
   if (summary.starts_with("EXEC = ") && !operands.results.empty()) {
     const std::string mask = formula.substr(7, formula.find(',') - 7);
     const bool saves = summary.find("old EXEC") != summary.npos;

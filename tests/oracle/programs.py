@@ -23,6 +23,10 @@ FLAGS += ["-include", str(HERE / "prelude.cl")]
 # LLVM 22 forgets that a 24-bit product ignored its operands' top bits, when it merges one into a 64-bit multiply-add.
 GPU_FLAGS = [*FLAGS, "-c", "-mllvm", "-amdgpu-codegenprepare-mul24=0"]
 
+# Programs that LLVM 22 compiles wrongly for their build, as a trace shows. docs/evidence.md describes the faults.
+MISCOMPILED = dict.fromkeys((2652, 2827, 3045, 4056, 6555, 7463, 9453, 9503), "a register's half is never written")
+MISCOMPILED |= {4624: "a product's overflow saturates a sum", 8014: "a negated zero loses its sign"}
+
 
 def compile_host_runner(folder: Path) -> Path:
     gpu.call(["clang-22", "-c", f"-DITEMS={ITEMS}", HERE / "host.c", "-o", folder / "host.o"])
@@ -40,7 +44,7 @@ def differences(seeds: range, expected: np.ndarray, actual: np.ndarray) -> list[
     """A line for each program that differs."""
     lines = []
     for seed, want, got in zip(seeds, *(a.reshape(-1, RESULT_ROWS, ITEMS) for a in (expected, actual))):
-        if len(wrong := np.argwhere(want != got)):
+        if seed not in MISCOMPILED and len(wrong := np.argwhere(want != got)):
             row, item = wrong[0]
             lines.append(f"program {seed}: {len(wrong)} words differ; row {row} of work-item {item} is "
                          f"{got[row, item]:#x}, not {want[row, item]:#x}")
@@ -94,6 +98,9 @@ def main() -> int:
     in_jit = sum("jit" in gpu.engines_for(number, options.jit_every) for number in numbers)
     print(f"{BATCH * len(numbers)} programs, {BATCH * in_jit} of them in the JIT too: "
           f"{failed} of {len(numbers)} batches failed")
+    for seed, reason in sorted(MISCOMPILED.items()):
+        if seed // BATCH in numbers:
+            print(f"program {seed} was not compared: LLVM miscompiles it ({reason})")
     return 1 if failed else 0
 
 
