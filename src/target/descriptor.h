@@ -42,7 +42,7 @@ struct KernelDescriptor {
   u32 accumulation_offset() const { return (bit_field(rsrc3, 0, 6) + 1) * 4; }
   bool wgp_mode(const Target& target) const { return target.is_rdna() && bit_field(rsrc1, 29, 1) != 0; }
 
-  /// The MODE register at the start, in GCN's layout. RDNA 4 has no IEEE or DX10_CLAMP bit, and acts as if both were set.
+  /// The MODE register at the start, in GCN's layout. RDNA 4 acts as if IEEE and DX10_CLAMP were always set.
   u32 initial_mode(const Target& target) const {
     const bool fixed = target.major() >= 12;
     const u32 dx10_clamp = fixed ? 1 : bit_field(rsrc1, 21, 1), ieee = fixed ? 1 : bit_field(rsrc1, 23, 1);

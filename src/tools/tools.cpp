@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "profile/tool.h"
 #include "check/tool.h"
 #include "debug/tool.h"
+#include "profile/tool.h"
 #include "trace/tool.h"
 
 namespace lanewise::tools {

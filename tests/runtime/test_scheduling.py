@@ -9,9 +9,10 @@ import pytest
 from support.command import ENGINES, ROOT, args
 
 WAITING = Path(__file__).with_name("kernels") / "waiting.cl"
+BUILDS = [("gfx90a", "-DSPIN"), ("gfx1201", "-DSPIN"), ("gfx1100", "-DSLEEP")]
 
 
-@pytest.fixture(scope="module", params=[("gfx90a", "-DSPIN"), ("gfx1201", "-DSPIN"), ("gfx1100", "-DSLEEP")], ids="".join)
+@pytest.fixture(scope="module", params=BUILDS, ids="".join)
 def waiting(request, tmp_path_factory):
     target, flag = request.param
     code = tmp_path_factory.mktemp("waiting") / "waiting.hsaco"
@@ -86,7 +87,8 @@ def test_a_second_run_takes_its_code_from_the_cache(lanewise, tmp_path):
 
 
 def test_a_time_out_among_many_threads(lanewise):
-    launch = [ROOT / "bench/kernels/fma_chains.cl", "--grid", 1 << 18, *args(f"zeros:f32:{1 << 23}", "f32:1", "u32:4000")]
+    launch = [ROOT / "bench/kernels/fma_chains.cl", "--grid", 1 << 18]
+    launch += args(f"zeros:f32:{1 << 23}", "f32:1", "u32:4000")
     report = lanewise.report("run", *launch, "--engine", "interpreter", "--threads", 8, "--timeout", 0.15, status=1)
     assert [finding["kind"] for finding in report["findings"]] == ["timeout"]
 
