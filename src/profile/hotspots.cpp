@@ -27,6 +27,7 @@ std::vector<Group> by_line(const Profile& profile) {
         &site);
   }
   std::vector<Group> groups;
+  groups.reserve(lines.size());
   for (auto& [line, group] : lines) groups.push_back(std::move(group));
   return groups;
 }

@@ -3,8 +3,8 @@
 namespace lanewise::timing {
 
 AddressMap::Range& AddressMap::find(u64 address) {
-  if (auto above = ranges_.upper_bound(address); above != ranges_.begin() && (--above)->second.holds(address))
-    return above->second;
+  if (auto above = ranges_.upper_bound(address); above != ranges_.begin() && std::prev(above)->second.holds(address))
+    return std::prev(above)->second;
   const auto allocation = memory_.find(address);
   const u64 first = (allocation ? allocation->address : address) & ~(machine::kPageBytes - 1);
   return add(first, round_up(allocation ? allocation->end() : address + 1, machine::kPageBytes) - first);
