@@ -52,7 +52,7 @@ bench: all
 	@tools/install-packages demo bench
 	$(PYTHON) bench/run.py $(LANEWISE)
 	$(PYTHON) bench/run.py $(LANEWISE) --avx2
-	$(PYTHON) bench/run.py $(LANEWISE) --more
+	$(PYTHON) bench/run.py $(LANEWISE) --more --engine jit
 	$(PYTHON) bench/engines.py $(LANEWISE)
 	$(PYTHON) bench/programs.py $(LANEWISE)
 	$(PYTHON) bench/matrix.py $(LANEWISE)
