@@ -159,6 +159,7 @@ void write_all(int descriptor, std::string_view text, std::string_view name) {
 void check_writable(std::string_view path) {
   const std::string given(path);
   if (given.empty()) throw InputError("cannot write a file with no name");
+  if (given == "-") throw InputError("cannot write '-': only --json takes it for standard output; name a file");
   if (struct stat status{}; stat(given.c_str(), &status) == 0) {
     if (S_ISDIR(status.st_mode)) fail("write", path, EISDIR);
     if (access(given.c_str(), W_OK) != 0) fail("write", path);

@@ -77,8 +77,10 @@ std::vector<Column> prepare_profile(const Settings& settings) {
 void judge(std::vector<Column>& columns, profile::Columns baselines, const Settings& settings, report::Report& report) {
   const std::optional<double> allowed = profile::allowed_slowdown(settings);
   const auto check = [&](const Column& before, const Column& after) {
+    const auto pairing = baselines.empty() ? profile::Pairing::kLoneOrByName : profile::Pairing::kByName;
     if (allowed)
-      std::ranges::move(profile::slowdowns(before, after, *allowed, report), std::back_inserter(report.findings));
+      std::ranges::move(profile::slowdowns(before, after, *allowed, pairing, report),
+                        std::back_inserter(report.findings));
   };
   if (baselines.empty()) {
     for (const Column& column : std::span(columns).subspan(1)) check(columns[0], column);

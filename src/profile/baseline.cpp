@@ -88,11 +88,10 @@ const Column& find_baseline(Columns baselines, const Column& column, std::string
                    matches.empty() ? "no" : "more than one", column.label, gpu_of(column), join(labels));
 }
 
-std::vector<report::Finding> slowdowns(const Column& before, const Column& after, double percent,
+std::vector<report::Finding> slowdowns(const Column& before, const Column& after, double percent, Pairing pairing,
                                        report::Report& report) {
   const std::vector<KernelTotal> old_kernels = kernels_by_time(before.report), kernels = kernels_by_time(after.report);
-  // Two versions of a lone kernel need not share a name.
-  const bool lone = old_kernels.size() == 1 && kernels.size() == 1;
+  const bool lone = pairing == Pairing::kLoneOrByName && old_kernels.size() == 1 && kernels.size() == 1;
   std::vector<report::Finding> findings;
   bool compared = false;
   for (const KernelTotal& kernel : kernels) {

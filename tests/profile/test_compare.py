@@ -72,6 +72,20 @@ def test_a_baseline_that_cannot_be_compared_is_an_error(lanewise, tmp_path):
     assert "more than one FILE" in lanewise.error("compare", "quick.cl", *LAUNCH)
 
 
+def test_only_a_baseline_needs_the_same_kernel_name(lanewise, tmp_path):
+    (tmp_path / "other.cl").write_text((tmp_path / "quick.cl").read_text().replace("void k(", "void other("))
+    lanewise("compare", "slow.cl", "other.cl", *LAUNCH, "--fail-over", "5%")
+    lanewise("profile", "slow.cl", *LAUNCH, "--json", "old.json")
+    check = ["--baseline", "old.json", "--fail-over", "5%"]
+    assert "no kernel in common" in lanewise.error("profile", "other.cl", *LAUNCH, *check)
+
+
+@pytest.mark.parametrize("option", ["--csv", "--html", "--perfetto"])
+def test_a_dash_names_no_file(lanewise, tmp_path, option):
+    assert "name a file" in lanewise.error("profile", "quick.cl", *LAUNCH, option, "-")
+    assert not (tmp_path / "-").exists()
+
+
 def test_a_program_is_judged_kernel_by_kernel(lanewise):
     program = ["--gpu", "gfx906", "--", ready(DEBIAN).hsa_program(), module("gfx906"), "compute"]
     lanewise("profile", "--json", "old.json", *program, 2)
