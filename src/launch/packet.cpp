@@ -105,9 +105,4 @@ std::optional<std::string_view> missing_service(const object::Kernel& kernel, u6
                                                                                       : std::nullopt;
 }
 
-void release_dispatch(machine::Memory& memory, const runtime::Dispatch& dispatch) {
-  memory.release(dispatch.packet.kernarg_address);
-  memory.release(dispatch.packet_address);
-}
-
 }  // namespace lanewise::launch

@@ -25,7 +25,4 @@ runtime::Dispatch prepare_dispatch(machine::Memory& memory, const Module& module
 /// printf".
 std::optional<std::string_view> missing_service(const object::Kernel& kernel, u64 address);
 
-/// Frees what prepare_dispatch allocated.
-void release_dispatch(machine::Memory& memory, const runtime::Dispatch& dispatch);
-
 }  // namespace lanewise::launch

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/script.h"
 #include "report/table.h"
 
 namespace lanewise::pipeline {
@@ -117,8 +118,7 @@ std::string to_html(const Diagram& diagram) {
   const report::Json data =
       report::Json::Object{{"title", diagram.title},       {"cycles", diagram.cycles}, {"waves", diagram.waves},
                            {"total", diagram.rows.size()}, {"rows", std::move(shown)}, {"columns", std::move(starts)}};
-  // Inside a script element only '<' could end the text.
-  return replace_all(kPage[0].second, "@DATA@", replace_all(data.dump(), "<", "\\u003c"));
+  return replace_all(kPage[0].second, "@DATA@", report::escape_for_script(data.dump()));
 }
 
 }  // namespace lanewise::pipeline

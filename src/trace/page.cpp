@@ -1,6 +1,6 @@
 #include "trace/page.h"
 
-#include "base/text.h"
+#include "report/script.h"
 #include "trace/lanes.h"
 #include "trace/start.h"
 
@@ -105,8 +105,7 @@ void write_page(const Spool& launches, const Sink& sink) {
   const std::string_view page = kFiles[0].second;
   const std::size_t place = page.find(kPlaceForLaunches);
   sink(page.substr(0, place));
-  // Within JSON, '<' is only ever in a string, where this keeps it from ending the script.
-  launches.read([&](std::string_view piece) { sink(replace_all(piece, "<", "\\u003c")); });
+  launches.read([&](std::string_view piece) { sink(report::escape_for_script(piece)); });
   sink(page.substr(place + kPlaceForLaunches.size()));
 }
 

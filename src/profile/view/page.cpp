@@ -4,6 +4,7 @@
 #include "profile/view/comparison.h"
 #include "profile/view/files.h"
 #include "profile/view/format.h"
+#include "report/script.h"
 
 namespace lanewise::profile {
 namespace {
@@ -66,8 +67,7 @@ std::string page(Columns columns) {
   std::string html(kFiles[0].second);
   for (const auto& [name, text] : std::span(kFiles).subspan(1))
     html = replace_all(html, "/*" + std::string(name) + "*/", text);
-  // Within JSON, '<' is only ever in a string, where this keeps it from ending the script.
-  return replace_all(html, "/*DATA*/", replace_all(data.dump(), "<", "\\u003c"));
+  return replace_all(html, "/*DATA*/", report::escape_for_script(data.dump()));
 }
 
 }  // namespace lanewise::profile
