@@ -66,7 +66,8 @@ class Stack:
         search = [] if self.name == "debian" else [
             f"-I{self.prefix}/include", f"-L{self.prefix}/lib", f"-Wl,-rpath,{self.prefix}/lib"]
         source = PROGRAMS / "hsa.cc"
-        return build("hsa", ["clang++-22", "-std=c++20", source, *search, "-lhsa-runtime64"], [source])
+        command = ["clang++-22", "-std=c++20", source, *search, "-lhsa-runtime64"]
+        return build("hsa", command, [source, PROGRAMS / "expect.h"])
 
 
 DEBIAN = Stack("debian", Path("/usr"), ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx1010", "gfx1030"),

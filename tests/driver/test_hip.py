@@ -121,7 +121,7 @@ def test_path_with_spaces(stack, gpu, tmp_path):
 def test_bundled_modules(gpu, flags):
     source = PROGRAMS / "common.h"
     command = [ready(CONDA).hipcc, f"--offload-arch={gpu}", "--genco", *flags, "-xhip", source]
-    bundle = build("add.co", command, [source])
+    bundle = build("add.co", command, [source, PROGRAMS / "expect.h"])
     result = run("--gpu", gpu, "--", "env", f"MODULE={bundle}", CONDA.features(), "module_load")
     assert (result.returncode, result.stdout) == (0, "ok module_load\n"), result.stderr
 

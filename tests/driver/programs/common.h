@@ -7,13 +7,8 @@
 #include <cstring>
 #include <vector>
 
-#define EXPECT(condition)                                                     \
-  do {                                                                        \
-    if (!(condition)) {                                                       \
-      fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-      exit(40);                                                               \
-    }                                                                         \
-  } while (false)
+#include "expect.h"
+
 #define HIP(call) EXPECT((call) == hipSuccess)
 
 template <class T>

@@ -14,13 +14,8 @@
 #include <string>
 #include <vector>
 
-#define EXPECT(condition)                                                     \
-  do {                                                                        \
-    if (!(condition)) {                                                       \
-      fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-      exit(40);                                                               \
-    }                                                                         \
-  } while (false)
+#include "expect.h"
+
 #define HSA(call) EXPECT((call) == HSA_STATUS_SUCCESS)
 
 namespace {
