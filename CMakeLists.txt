@@ -62,6 +62,7 @@ add_subdirectory(src/debug)
 add_subdirectory(src/tools)
 add_subdirectory(src/driver)
 add_subdirectory(src/cli)
+include(cmake/install.cmake)
 
 if(LANEWISE_TESTS)
   enable_testing()

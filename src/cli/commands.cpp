@@ -44,8 +44,9 @@ std::string help(const Command& command) {
   for (const OptionGroup& group : command.options) {
     text += fmt::format("\n{}:\n", group.title);
     for (const Option& option : group.options) {
-      text += fmt::format("  {:26} {}\n", fmt::format("{} {}", option.name, option.value),
-                          replace_all(option.help, "\n", "\n" + std::string(29, ' ')));
+      const std::string form = fmt::format("{} {}", option.name, option.value);
+      const std::string row = fmt::format("  {:26}{}{}", form, form.size() > 26 ? '\n' : ' ', option.help);
+      text += replace_all(row, "\n", "\n" + std::string(29, ' ')) + '\n';
     }
   }
   return text;

@@ -7,6 +7,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/completion.h"
+#include "cli/man_page.h"
 
 namespace lanewise::cli {
 namespace {
@@ -83,6 +85,10 @@ int run(std::span<const std::string> arguments) {
   }
   if (arguments[0] == "--version") {
     print(stdout, "lanewise " LANEWISE_VERSION "\n");
+    return fine;
+  }
+  if (arguments[0] == "__complete" || arguments[0] == "__man") {
+    print(stdout, arguments[0] == "__man" ? man_page(LANEWISE_VERSION) : complete(arguments.subspan(1)));
     return fine;
   }
   if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {

@@ -76,7 +76,7 @@ OptionGroup input_options() {
             "a card (mi300x), a target (gfx1100), a generation (rdna3.5) or a .toml file;\nby default LANEWISE_GPU, "
             "else the code's own target, else gfx1100"},
            {"--wave-size", "32|64", "on RDNA, for source and snippets"},
-           {"--language", "NAME", "assembly, opencl, hip or llvm, where the file's name does not say"},
+           {"--language", "assembly|opencl|hip|llvm", "where the file's name does not say"},
            {"-D", "NAME[=VALUE]", "define a macro"},
            {"-I", "FOLDER", "look there for included files"},
            {"-O", "LEVEL", "optimise at this level; by default 2"},
@@ -86,7 +86,7 @@ OptionGroup input_options() {
 
 OptionGroup device_options() {
   return {"Execution",
-          {{"--engine", "NAME", "jit, interpreter, or auto (the default): whichever finishes sooner"},
+          {{"--engine", "auto|jit|interpreter", "auto, the default, takes whichever finishes sooner"},
            {"--threads", "N", "host threads; by default all that the process may use"},
            {"--host-cpu", "NAME", "generate code for this CPU, such as haswell"},
            {"--no-cache", "", "neither read nor write compiled kernels on disk"},

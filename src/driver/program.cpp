@@ -19,12 +19,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Links one of our libraries into the session's folder, and returns a path to it that a list of paths can hold.
-std::string share_library(const Session& session, const char* name) {
-  const fs::path library = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/lanewise" / name;
+fs::path library_folder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/lanewise"; }
+
+/// Links every library there into the session's folder, since the driver looks for those that it needs beside its link.
+void share_libraries(const Session& session) {
+  std::error_code reported_later;
+  for (const fs::path library : fs::directory_iterator(library_folder(), reported_later))
+    fs::create_symlink(library, session.folder() / library.filename());
+}
+
+/// A path to one of our libraries that a list of paths can hold.
+std::string listable_path(const Session& session, const char* name) {
+  const fs::path library = library_folder() / name;
   const fs::path link = fs::path(session.folder()) / name;
   if (!fs::exists(library)) throw InputError("{} is missing: install lanewise again", library.string());
-  fs::create_symlink(library, link);
   for (const fs::path& path : {library, link}) {
     if (path.native().find_first_of(" :\"\\") == std::string::npos) return path;
   }
@@ -42,8 +50,8 @@ std::vector<std::string> environment_for(const Session& session) {
     list += list.empty() ? value : separator + value;
   };
   variables[kSessionVariable] = fs::absolute(session.folder());
-  append("LD_PRELOAD", ':', share_library(session, kPreloadLibrary));
-  append("HSA_TOOLS_LIB", ' ', share_library(session, kDriverLibrary));
+  append("LD_PRELOAD", ':', listable_path(session, kPreloadLibrary));
+  append("HSA_TOOLS_LIB", ' ', listable_path(session, kDriverLibrary));
   variables["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1";  // or a profiler in the process makes the runtime skip that list
   append("ASAN_OPTIONS", ':', "verify_asan_link_order=0");
   variables.erase("HSA_OVERRIDE_GFX_VERSION");  // meant for the machine's own card
@@ -99,6 +107,7 @@ class HeldSignals {
 }  // namespace
 
 Exit run_program(const Session& session, const std::string& path, std::span<const std::string> arguments) {
+  share_libraries(session);
   const std::vector<std::string> environment = environment_for(session);
   const std::vector<char*> argv = pointers_to(arguments), envp = pointers_to(environment);
 
