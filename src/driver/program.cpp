@@ -24,8 +24,8 @@ fs::path library_folder() { return fs::read_symlink("/proc/self/exe").parent_pat
 /// Links every library there into the session's folder, since the driver looks for those that it needs beside its link.
 void share_libraries(const Session& session) {
   std::error_code reported_later;
-  for (const fs::path library : fs::directory_iterator(library_folder(), reported_later))
-    fs::create_symlink(library, session.folder() / library.filename());
+  for (const fs::directory_entry& library : fs::directory_iterator(library_folder(), reported_later))
+    fs::create_symlink(library, session.folder() / library.path().filename());
 }
 
 /// A path to one of our libraries that a list of paths can hold.
