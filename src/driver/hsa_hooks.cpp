@@ -246,4 +246,16 @@ void install_hsa_hooks(void* api_table) {
   hook_amd_extensions(*api.amd);
 }
 
+bool has_gpu_agent(void* api_table) {
+  using Visit = Status (*)(u64 agent, u32* count);
+  const auto iterate_agents =
+      reinterpret_cast<Status (*)(Visit, u32*)>(static_cast<ApiTable*>(api_table)->core->entries[5]);
+  u32 agents = 0;
+  const Visit count_one = [](u64, u32* count) {
+    ++*count;
+    return kSuccess;
+  };
+  return iterate_agents(count_one, &agents) != kSuccess || agents > 1;  // the topology has one CPU
+}
+
 }  // namespace lanewise::driver

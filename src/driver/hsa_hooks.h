@@ -6,4 +6,6 @@ namespace lanewise::driver {
 /// exact size of each allocation, the code objects, and the moments at which queues get work.
 void install_hsa_hooks(void* api_table);
 
+bool has_gpu_agent(void* api_table);
+
 }  // namespace lanewise::driver

@@ -6,10 +6,12 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include "driver/entry.h"
 #include "driver/fat_binaries.h"
 #include "driver/hsa_hooks.h"
+#include "driver/old_runtimes.h"
 #include "driver/process.h"
 #include "driver/signals_blocked.h"
 #include "driver/topology.h"
@@ -95,8 +97,19 @@ void unmapping(void* address, size_t size) {
 }
 
 u32 family() { return family_id(*session().gpu().target); }
-const void* image_for_hip(const void* image) { return adapt_image(session(), image); }
 const void* file_for_hip(const char* path) { return adapt_file(session(), path); }
+
+/// A program's own kernels are registered before its first call to HIP.
+const void* image_for_hip(const void* image) {
+  static std::once_flag first;
+  std::call_once(first, [] { keep_events_on_the_modelled_clock(session()); });
+  return adapt_image(session(), image);
+}
+
+void attach_to_runtime(void* api_table) {
+  install_hsa_hooks(api_table);
+  if (!has_gpu_agent(api_table)) explain_missing_gpu(session());
+}
 
 }  // namespace
 
@@ -113,7 +126,7 @@ EXPORT const Entry lanewise_driver = {
 
 /// The runtime calls this in each library that HSA_TOOLS_LIB names.
 EXPORT bool OnLoad(void* api_table, u64 /*version*/, u64 /*failed_count*/, const char* const* /*failed*/) {
-  guarded<install_hsa_hooks>(api_table);
+  guarded<attach_to_runtime>(api_table);
   return true;
 }
 

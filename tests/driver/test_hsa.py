@@ -23,7 +23,14 @@ def test_rocminfo_lists_the_cards():
     assert rows["Name: amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-"] == 3
     assert rows[f"Compute Unit: {result.report['gpu']['compute_units']}"] >= 3
     assert rows["Size: 2097152(0x200000) KB"] >= 3
-    assert result.report["launches"] == []
+    assert result.report["launches"] == [] and "warning" not in result.stderr
+
+
+@pytest.mark.parametrize("card, target", [("rx7900xtx", "gfx1100"), ("mi300x", "gfx942"), ("mi355x", "gfx950")])
+def test_a_runtime_that_is_older_than_the_card_is_named(card, target):
+    result = run("--gpu", card, "--", DEBIAN.prefix / "bin/rocminfo")
+    assert "amdgcn" not in result.stdout
+    assert f"rocminfo finds no GPU, because its ROCm runtime is too old for {target}" in result.stderr
 
 
 @on((DEBIAN, "gfx803"), (DEBIAN, "gfx906"), (CONDA, "gfx803"), (CONDA, "gfx942"), (CONDA, "gfx1201"))

@@ -111,11 +111,10 @@ def test_a_cold_start_is_slower_and_dram_does_not_follow_the_clock(lanewise):
     assert slow["cycles"] < cold["cycles"] and cold["seconds"] < slow["seconds"]
 
 
-@pytest.mark.parametrize("stack, env", [(CONDA, {}), (DEBIAN, {"AMD_DIRECT_DISPATCH": "0"})], ids=["conda", "debian"])
-def test_hip_events_read_modelled_time(stack, env):
-    """Debian's ROCm 5.2 needs that setting: see docs/timing.md."""
+@pytest.mark.parametrize("stack", [CONDA, DEBIAN], ids=["conda", "debian"])
+def test_hip_events_read_modelled_time(stack):
     program = ready(stack).compile(Path(__file__).with_name("events.hip"), ["gfx90a"], "-O2")
-    result = run("--gpu", "mi210", "--", program, command="profile", env=env)
+    result = run("--gpu", "mi210", "--", program, command="profile")
     short, long = (launch["timing"]["seconds"] for launch in result.report["launches"])
     assert [float(line) / 1e3 for line in result.stdout.split()] == pytest.approx([short, long], rel=0.02)
     assert long > 2 * short
