@@ -1,6 +1,6 @@
 // A sum through the LDS. With 256 work-items, four waves wait for each other at every step. With 64 there is one wave,
 // and the compiler leaves the barriers out.
-//   lanewise pipeline barriers.cl --gpu r9-380 -DITEMS=256 --arg iota:u32:256
+//   lanewise pipeline barriers.cl --gpu r9-380 -DITEMS=256 --arg iota:u32:256 --wave-count 4
 //   lanewise pipeline barriers.cl --gpu r9-380 -DITEMS=64 --arg iota:u32:64
 __attribute__((reqd_work_group_size(ITEMS, 1, 1))) kernel void sum(global uint* values) {
   local uint partial[ITEMS];

@@ -26,8 +26,8 @@ int run_pipeline(const Invocation& invocation, report::Report& report) {
   const u64 rows = settings.number("--rows").value_or(kDefaultRows);
   const launch::Input input = launch::read_input(file_operand(invocation), settings, report);
   const u32 slots = input.gpu.max_waves_per_simd * (options.one_simd ? 1 : timing::kSimds);
-  const u32 waves = settings.number("--wave-count", 1, slots).value_or(0);
-  if (waves != 0) make_room(settings, *launch::find_kernel(input, settings.text("--kernel")).kernel, waves);
+  const u32 waves = settings.number("--wave-count", 1, slots).value_or(1);
+  make_room(settings, *launch::find_kernel(input, settings.text("--kernel")).kernel, waves);
 
   pipeline::Tool tool(options, waves);
   run_attended(input, settings, &tool, report);
@@ -50,7 +50,7 @@ int run_pipeline(const Invocation& invocation, report::Report& report) {
 Command pipeline_command() {
   const OptionGroup own{
       "Diagram",
-      {{"--wave-count", "N", "this many waves, dealt to the four SIMDs of a CU or WGP; by default one workgroup"},
+      {{"--wave-count", "N", "this many waves, dealt to the four SIMDs of a CU or WGP; by default 1"},
        {"--same-simd", "", "put them all on one SIMD"},
        {"--rows", "N", "how many instructions the terminal shows; by default 200"},
        {"--html", "FILE", "also write the diagram as one self-contained page"},

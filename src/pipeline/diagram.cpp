@@ -80,6 +80,9 @@ std::string to_text(const Diagram& diagram, u64 most_rows) {
     rows = rows.subspan(count);
   }
   if (hidden != 0) text += fmt::format("... and {} more: see --rows, --html or --json\n", report::format_count(hidden));
+  if (diagram.waves < diagram.workgroup_waves) {
+    text += fmt::format("The workgroup's other waves ran too: --wave-count {} shows them\n", diagram.workgroup_waves);
+  }
   u64 stalled = 0;
   for (const Row& row : diagram.rows) stalled += row.stall;
   return text + fmt::format(

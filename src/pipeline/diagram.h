@@ -23,8 +23,9 @@ struct Row {
 
 struct Diagram {
   std::string title;
-  std::vector<Row> rows;  // as the sequencers sent them
-  u32 waves = 0;
+  std::vector<Row> rows;    // as the sequencers sent them
+  u32 waves = 0;            // those shown
+  u32 workgroup_waves = 0;  // all of a workgroup run, shown or not
   u64 cycles = 0;
   bool truncated = false;  // the waves ran on
 };

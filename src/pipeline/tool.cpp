@@ -12,6 +12,10 @@ using timing::Cause;
 
 constexpr u64 kMostRows = 100'000;
 
+u32 waves_in_workgroup(const launch::Launch& launch) {
+  return std::max<u32>(divide_up(launch.block().product(), launch.kernel->wave_size), 1);
+}
+
 std::string register_name(u32 number, u32 first_agpr) {
   namespace sreg = ir::sreg;
   if (number >= sreg::count) {
@@ -68,13 +72,11 @@ void add_stalls(Row& row, const timing::Issue& issue, std::span<const isa::Instr
 }  // namespace
 
 void Tool::begin(launch::Launch& launch) {
-  const u32 each = divide_up(launch.block().product(), launch.kernel->wave_size);
-  if (waves_ == 0) waves_ = each;
   options_.exact = true;
   options_.fetches = !options_.warm;
   options_.logged_issues = kMostRows;
   timer_.emplace(launch.device, launch.dispatch, options_,
-                 timing::Excerpt{static_cast<u32>(divide_up(waves_, std::max(each, 1u))), launch.snippet});
+                 timing::Excerpt{static_cast<u32>(divide_up(waves_, waves_in_workgroup(launch))), launch.snippet});
 }
 
 void Tool::end(const launch::Launch& launch, const runtime::DispatchResult& run, report::Launch& /*entry*/,
@@ -88,6 +90,7 @@ void Tool::end(const launch::Launch& launch, const runtime::DispatchResult& run,
                                                          : ir::kMaxVgprs;
   Diagram diagram{
       .title = fmt::format("{} on {} ({}), wave{}", launch.kernel_name(), gpu.name, gpu.target->name, result.wave_size),
+      .workgroup_waves = waves_in_workgroup(launch),
       .truncated = result.issues.size() == kMostRows};
   const u64 implied_end =
       launch.snippet ? launch.module->base + launch.kernel->entry + launch.kernel->code_bytes - 4 : 0;

@@ -9,7 +9,6 @@ namespace lanewise::pipeline {
 /// Times a launch's first waves, alone on one CU or WGP.
 class Tool final : public launch::Tool {
  public:
-  /// Zero waves means those of the first workgroup.
   Tool(const timing::Options& options, u32 waves) : options_(options), waves_(waves) {}
 
   void begin(launch::Launch& launch) override;

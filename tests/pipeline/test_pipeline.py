@@ -68,10 +68,10 @@ def test_the_sequencer_runs_fourteen_instructions_ahead(steps):
     assert sent[-1] - sent[-2] == 5
 
 
-@pytest.mark.parametrize("gpu, lanes", [("gfx90a", 64), ("gfx1030", 32)])
-def test_four_waves_fill_a_cu_or_a_wgp(lanewise, gpu, lanes):
+@pytest.mark.parametrize("gpu", ["gfx90a", "gfx1030"])
+def test_four_waves_fill_a_cu_or_a_wgp(lanewise, gpu):
     text = "".join(f"v_add_f32 v{1 + i % 8}, v0, v0\n" for i in range(100))
-    one, four, five = (lanewise.report("pipeline", "--gpu", gpu, "-", "--block", waves * lanes, stdin=text)["cycles"]
+    one, four, five = (lanewise.report("pipeline", "--gpu", gpu, "-", "--wave-count", waves, stdin=text)["cycles"]
                        for waves in (1, 4, 5))
     assert four <= one + 3
     assert five > 1.9 * one
@@ -87,12 +87,17 @@ def test_on_gcn_scalar_code_takes_a_second_wave_to_keep_the_simd_busy(steps):
 def test_barriers_cost_at_256_work_items_and_vanish_at_64(lanewise):
     def barriers(items):
         report = lanewise.report("pipeline", EXAMPLES / "barriers.cl", "--gpu", "r9-380", f"-DITEMS={items}",
-                                 *args(f"iota:u32:{items}"))
+                                 "--wave-count", items // 64, *args(f"iota:u32:{items}"))
         return [step for step in report["instructions"] if step["text"] == "s_barrier"]
 
     assert barriers(64) == []
     assert len(barriers(256)) == 4 * 8
     assert all("barrier" in step["causes"][-1] for step in barriers(256) if step["wave"] == 3)
+
+
+def test_one_wave_is_shown_unless_more_are_asked_for(lanewise, steps):
+    assert [step["wave"] for step in steps("gfx90a", CHAIN, "--block", 256)] == [0]
+    assert "--wave-count 4" in lanewise("pipeline", "--gpu", "gfx90a", "-", "--block", 256, stdin=CHAIN).stdout
 
 
 def test_it_executes_loops(steps):
