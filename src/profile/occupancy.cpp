@@ -28,14 +28,22 @@ std::optional<u32> better_workgroup(const target::Gpu& gpu, Resources needs, u32
 
 std::string limit_name(std::string_view limit) {
   if (limit == "workgroups") return "the workgroup's size";
+  if (limit == "snippet") return "what a snippet is given: every register, and all the LDS";
   return limit == "vgprs" ? "VGPRs" : limit == "sgprs" ? "SGPRs" : limit == "lds" ? "LDS" : "wave slots";
+}
+
+std::string_view limit_of(const Profile& profile) {
+  return profile.snippet ? "snippet" : occupancy(profile.card.gpu, profile.resources).limit;
 }
 
 double achieved_waves_per_simd(const Profile& profile) {
   return share(profile.time.wave_cycles, profile.time.busy_cu_cycles * profile.card.gpu.simds_per_cu);
 }
 
-std::string occupancy_advice(const target::Gpu& gpu, const Resources& needs) {
+std::string occupancy_advice(const Profile& profile) {
+  if (profile.snippet) return "";
+  const target::Gpu& gpu = profile.card.gpu;
+  const Resources& needs = profile.resources;
   constexpr u32 kLdsStep = 256;  // which divides each granule
   const u32 waves = occupancy(gpu, needs).waves_per_simd;
   Resources less = needs;
@@ -74,7 +82,7 @@ report::Json occupancy_json(const Profile& profile) {
   if (needs.lds_bytes != 0) workgroups = std::min(workgroups, cus * gpu.lds_bytes_per_cu / needs.lds_bytes);
   report::Json json = report::Json::Object{{"waves_per_simd", fits.waves_per_simd},
                                            {"max_waves_per_simd", gpu.max_waves_per_simd},
-                                           {"limit", fits.limit},
+                                           {"limit", limit_of(profile)},
                                            {"achieved_waves_per_simd", achieved_waves_per_simd(profile)},
                                            {"unit", needs.wgp_mode ? "WGP" : "CU"},
                                            {"waves_per_unit", workgroups * waves},
@@ -85,7 +93,7 @@ report::Json occupancy_json(const Profile& profile) {
                                            {"sgprs", needs.sgprs},
                                            {"lds_bytes", needs.lds_bytes},
                                            {"scratch_bytes_per_lane", profile.scratch_bytes_per_lane}};
-  if (const std::string advice = occupancy_advice(gpu, needs); !advice.empty()) json["advice"] = advice;
+  if (const std::string advice = occupancy_advice(profile); !advice.empty()) json["advice"] = advice;
   return json;
 }
 

@@ -80,7 +80,8 @@ Profile::Profile(const launch::Launch& launch, const timing::Options& options, t
       resources(resources_of(launch)),
       agprs(launch.kernel ? launch.kernel->agprs : 0),
       spilled_vgprs(launch.kernel ? launch.kernel->vgpr_spills : 0),
-      scratch_bytes_per_lane(launch.dispatch.packet.private_segment_size) {
+      scratch_bytes_per_lane(launch.dispatch.packet.private_segment_size),
+      snippet(launch.snippet) {
   for (timing::InstructionTiming& timed : time.instructions) {
     if (timed.executions != 0) sites.push_back(site_of(std::move(timed), launch, card, time.wave_size));
   }

@@ -38,6 +38,7 @@ struct Profile {
   std::vector<Site> sites;
   target::Resources resources;
   u32 agprs = 0, spilled_vgprs = 0, scratch_bytes_per_lane = 0;
+  bool snippet = false;  // then the resources are what every snippet gets, and not its own choice
 
   double sum(const std::function<double(const Site&)>& of) const;
   double sum(timing::Unit unit, double Site::* field) const;

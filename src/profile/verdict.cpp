@@ -108,8 +108,9 @@ Flaw low_occupancy(const Profile& p) {
   if (2 * fits.waves_per_simd > gpu.max_waves_per_simd || !more_would_come) return {};
   return Diagnosis{"low_occupancy", "Low occupancy",
                    fmt::format("A SIMD holds {} of {} waves, limited by {}.", fits.waves_per_simd,
-                               gpu.max_waves_per_simd, limit_name(fits.limit)),
-                   fmt::format("More waves would hide the waits. {}.", occupancy_advice(gpu, p.resources)),
+                               gpu.max_waves_per_simd, limit_name(limit_of(p))),
+                   fmt::format("More waves would hide the waits. {}.",
+                               p.snippet ? "Make it a kernel, which asks only for what it needs" : occupancy_advice(p)),
                    &Site::waited_for};
 }
 

@@ -90,3 +90,10 @@ def test_occupancy_agrees_with_the_compiler(lanewise, tmp_path, target, flags, v
 
     assert after(less) == promised > waves
     assert limit == "lds" or after(less - 1) == waves  # the compiler does not round LDS up, as the card does
+
+
+def test_a_snippet_is_not_advised_to_give_up_what_it_never_asked_for(lanewise):
+    chase = "s_load_b32 s2, s[0:1], s2\ns_waitcnt lgkmcnt(0)\n" * 40
+    [launch] = lanewise.report("profile", "-", "--set", "s[0:1]=zeros:u32:1", "--grid", 4096, stdin=chase)["launches"]
+    assert launch["occupancy"]["limit"] == "snippet" and "advice" not in launch["occupancy"]
+    assert launch["verdict"]["bottleneck"] == "low_occupancy" and "Make it a kernel" in launch["verdict"]["advice"]
