@@ -1,6 +1,6 @@
 // Multiplies two row-major 16x16 matrices of halves with one WMMA instruction, in wave64, which HIP does not offer on RDNA.
 //
-//   lanewise run --gpu gfx1100 --wave-size 64 examples/wmma_wave64.cl
+//   lanewise run --gpu gfx1100 --wave-size 64 examples/wmma_wave64.cl \
 //       --arg iota:f16:16x16 --arg iota:f16:16x16 --arg product=zeros:f32:16x16 --print product
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 

@@ -43,7 +43,7 @@ Command check_command() {
 lanewise check examples/saxpy.cl --gpu mi300x --block 8 \
     --arg y=zeros:f32:8 --arg iota:f32:8 --arg f32:2.5 --arg u32:8
 
-# A load whose result is used too soon
+# A load whose result is used too soon; the status is 1
 printf 'ds_load_b32 v1, v0\nv_add_f32 v2, v1, v1' | lanewise check -
 
 # Check some kernels of a program for races, and write the findings for CI

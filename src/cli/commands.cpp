@@ -65,7 +65,7 @@ Examples:
   echo 'v_mul_u32_u24 v1, v0, v0' | lanewise run - --set v0=lane
   lanewise run examples/saxpy.cl --gpu mi300x --block 8 \
       --arg y=zeros:f32:8 --arg iota:f32:8 --arg f32:2.5 --arg u32:8 --print y
-  lanewise run --gpu rx7900xtx -- ./my-hip-program
+  lanewise run --gpu mi210 -- ./my-program
 
 `lanewise COMMAND --help` has more. The exit status is 0 if all is well, 1 for a fault or a finding, 2 for a wrong
 command line or input, and 3 for something that lanewise does not support.

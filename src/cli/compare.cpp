@@ -147,9 +147,11 @@ lanewise compare examples/saxpy.cl --gpu mi300x --gpu rx7900xtx --grid 4096 --bl
     --arg zeros:f32:1048576 --arg iota:f32:1048576 --arg f32:2.5 --arg u32:1048576
 
 # In CI: fail if a kernel has become more than 5% slower than in a saved profile
-lanewise compare --baseline old.json --fail-over 5% --gpu mi300x -- ./my-program
+lanewise profile --gpu mi210 --json old.json -- ./my-program
+lanewise compare --gpu mi210 --baseline old.json --fail-over 5% -- ./my-program
 
 # Two saved profiles
+lanewise profile --gpu mi210 --json new.json -- ./my-program 8192
 lanewise compare old.json new.json
 )",
                                  std::move(own));

@@ -76,7 +76,7 @@ printf 'run\nwhy y[17]\n' | lanewise debug examples/daxpy.cl \
     --arg i32:20 --arg f64:2.5 --arg iota:f64:20 --arg zeros:f64:20
 
 # One launch of a HIP program, stopping at what `lanewise check` would report
-lanewise debug --check --kernel 'reduce*' --launch 3 -- ./my-program
+lanewise debug --check --kernel 'reduce*' --launch 2 -- ./my-program
 )",
       {"Debugger",
        {{"--check", "", "also stop at each finding of `lanewise check`"},

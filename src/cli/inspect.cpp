@@ -139,8 +139,8 @@ Command inspect_command() {
           .summary = "kernels, arguments, resources, occupancy and disassembly",
           .usage = "[OPTIONS] FILE",
           .examples =
-              "lanewise inspect examples/saxpy.cl --gpu mi300x\n\n# Some of a library's kernels\n"
-              "lanewise inspect libkernels.so --gpu gfx1100 --kernel 'gemm*' --disassemble",
+              "lanewise inspect examples/saxpy.cl --gpu mi300x\n\n# Some of the kernels in a program or a library\n"
+              "lanewise inspect ./my-program --gpu gfx90a --kernel 'reduce*' --disassemble",
           .options = {{"Kernels",
                        {{"--kernel", "NAME", "only this one, or those that match a glob"},
                         {"--disassemble", "", "show the instructions even of several kernels"},

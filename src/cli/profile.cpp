@@ -114,7 +114,7 @@ lanewise profile examples/saxpy.cl --gpu mi300x --grid 4096 --block 256 \
     --arg zeros:f32:1048576 --arg iota:f32:1048576 --arg f32:2.5 --arg u32:1048576
 
 # A program's kernels by time, with a page of their details
-lanewise profile --gpu rx7900xtx --html profile.html -- ./my-program
+lanewise profile --gpu mi210 --html profile.html -- ./my-program
 )",
                                  std::move(own));
   command.run = run_profile;

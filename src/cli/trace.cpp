@@ -34,7 +34,7 @@ lanewise trace examples/saxpy.cl --gpu mi300x --grid 2 --workgroup 1 --explain \
 echo 'v_mul_u32_u24 v1, v0, v0' | lanewise trace - --set v0=lane --lane 3,30
 
 # One launch of a HIP program, as a page
-lanewise trace --kernel daxpy --launch 0 --html trace.html -- ./my-program
+lanewise trace --kernel reduce --launch 1 --html trace.html -- ./my-program
 )",
                                  {"Trace",
                                   {{"--workgroup", "X[,Y[,Z]]", "the workgroup to show, or all; by default the first"},
