@@ -77,7 +77,7 @@ class ObservedStep final : public machine::Step {
 
 }  // namespace
 
-Routine Interpreter::prepare_routine(u64 pc, u32 mode, bool observable) {
+Routine Interpreter::prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable) {
   std::vector<const machine::Translation*> instructions;
   std::vector<const ir::Program*> programs;
   std::vector<u64> pcs{pc};
@@ -85,7 +85,7 @@ Routine Interpreter::prepare_routine(u64 pc, u32 mode, bool observable) {
     instructions.push_back(&code_.at(pcs.back(), mode));
     programs.push_back(&instructions.back()->program);
     pcs.push_back(instructions.back()->instruction.next());
-  } while (!observable && programs.back()->exit.kind == Stop::next && programs.size() < kMaxBlockInstructions);
+  } while (programs.back()->exit.kind == Stop::next && programs.size() < most);
   Routine routine =
       prepare(observable ? *programs[0] : ir::fuse(programs, ir::Live::everything()), std::move(pcs), observable);
   for (const machine::Translation* translation : instructions) {
@@ -98,8 +98,8 @@ Routine Interpreter::prepare_routine(u64 pc, u32 mode, bool observable) {
 
 Stop Interpreter::run(Wave& wave, Core& core) {
   for (;;) {
-    const Routine& routine =
-        blocks_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), false); });
+    const Routine& routine = blocks_.get(
+        wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), kMaxBlockInstructions, false); });
     const Frame frame = enter(routine, wave, core);
     for (const MicroOp& op : routine.ops) {
       op.handler(op, frame);
@@ -112,7 +112,7 @@ Stop Interpreter::run(Wave& wave, Core& core) {
 
 Stop Interpreter::step(Wave& wave, Core& core, machine::Observer& observer) {
   const Routine& routine =
-      instructions_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), true); });
+      instructions_.get(wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), 1, true); });
   const machine::Translation& translation = *routine.first;
   const Frame frame = enter(routine, wave, core);
   const ObservedStep step(frame, translation);
@@ -131,6 +131,28 @@ Stop Interpreter::step(Wave& wave, Core& core, machine::Observer& observer) {
   for (; op != routine.ops.end(); ++op) op->handler(*op, frame);
   const Stop stop = leave(frame);
   observer.after_step(wave, translation);
+  return stop;
+}
+
+Stop Interpreter::skim(Wave& wave, Core& core, machine::Skimmer& skimmer) {
+  Stop stop = machine::kLeft;
+  while (stop == machine::kLeft) {
+    const u64 pc = wave.pc;
+    const u32 mode = wave.mode();
+    const machine::Stretch& stretch = stretches_.get(pc, mode, [&] {
+      return machine::Stretch{machine::find_stretch(code_, pc, mode, kMaxBlockInstructions), stretch_count_++};
+    });
+    std::size_t left = stretch.instructions.size();
+    if (left != 0 && skimmer.skips(wave, stretch)) {
+      const Routine& routine = skipped_.get(pc, mode, [&] { return prepare_routine(pc, mode, left, false); });
+      const Frame frame = enter(routine, wave, core);
+      for (const MicroOp& op : routine.ops) op.handler(op, frame);
+      stop = leave(frame);
+    } else {
+      do stop = step(wave, core, skimmer);
+      while (left-- > 1 && stop == machine::kLeft);
+    }
+  }
   return stop;
 }
 

@@ -2,7 +2,7 @@
 
 #include "interpreter/routine.h"
 #include "machine/code.h"
-#include "machine/observer.h"
+#include "machine/skimmer.h"
 
 namespace lanewise::interpreter {
 
@@ -17,12 +17,17 @@ class Interpreter {
   /// Runs one instruction, and shows it to `observer`. Gives machine::kLeft if the wave can simply go on.
   machine::Stop step(machine::Wave& wave, machine::Core& core, machine::Observer& observer);
 
+  /// Runs until the wave stops or the core's budget is used up, and shows `skimmer` the steps that it does not skip.
+  machine::Stop skim(machine::Wave& wave, machine::Core& core, machine::Skimmer& skimmer);
+
  private:
-  /// A whole block or, if it is to be observable, one instruction.
-  Routine prepare_routine(u64 pc, u32 mode, bool observable);
+  /// As far as the first exit, with at most so many instructions. One that is to be observable has just one.
+  Routine prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable);
 
   machine::Code& code_;
-  machine::CodeCache<Routine> blocks_, instructions_;
+  machine::CodeCache<Routine> blocks_, instructions_, skipped_;
+  machine::CodeCache<machine::Stretch> stretches_;
+  u32 stretch_count_ = 0;  // under the lock of `stretches_`
 };
 
 }  // namespace lanewise::interpreter

@@ -32,6 +32,7 @@ constexpr u64 kCacheSpeedUp = 12;
 Worker::Worker(Grid& grid, bool on_launching_thread)
     : grid_(grid),
       kernel_(grid.kernel),
+      skimmer_(dynamic_cast<machine::Skimmer*>(grid.dispatch.observer)),
       on_launching_thread_(on_launching_thread),
       core_(grid.device.memory(), grid.device.options().page_bounds) {
   const Options& options = grid.device.options();
@@ -175,6 +176,7 @@ std::size_t Worker::run_as_team(Slot& group) {
 
 Stop Worker::run_wave(Wave& wave) {
   stepping_ = observer_ ? observer_->watches(wave) : shuffle_ && grid_.device.options().engine != Engine::jit;
+  if (stepping_ && skimmer_ && !shuffle_) return kernel_.interpreter.skim(wave, core_, *skimmer_);
   if (stepping_) {
     machine::Observer nobody, &observer = observer_ ? *observer_ : nobody;
     Stop stop = machine::kLeft;

@@ -43,6 +43,7 @@ class Worker {
   Grid& grid_;
   Kernel& kernel_;
   machine::Observer* observer_ = nullptr;  // of the workgroup whose turn it is
+  machine::Skimmer* skimmer_;              // the launch's observer, if it is one
   bool on_launching_thread_;
   bool compiled_, stepping_ = false;
   std::optional<std::mt19937_64> shuffle_;
