@@ -1,10 +1,15 @@
 #include "check/checker.h"
 
+#include <algorithm>
+
 #include "check/checks.h"
 #include "ir/primitives.h"
 
 namespace lanewise::check {
 namespace {
+
+/// A stretch is worth its shortcuts, and a routine of its own, once it has run this often.
+constexpr u64 kOften = 32;
 
 using Addresses = std::array<u64, ir::kMaxLanes>;
 
@@ -57,12 +62,14 @@ Checker::Checker(const launch::Launch& launch, Filter filter, Findings::Callback
       waves_in_a_group_(divide_up(launch.block().product(), context_.lanes)) {
   using enum Kind;
   const auto add = [&](auto make, auto... kinds) {
-    if ((filter_.wants(kinds) || ...)) checks_.push_back(make(context_));
+    if (auto check = (filter_.wants(kinds) || ...) ? make(context_) : nullptr) checks_.push_back(std::move(check));
   };
   checks_.push_back(check_bounds(context_));
   add(check_waits, missing_wait);
   add(check_wait_states, missing_nop);
   add(check_scalar_waits, missing_nop);
+  add(check_rdna1_errata, missing_nop);
+  add(check_rdna3_errata, missing_nop);
   add(check_races, lds_race, global_race, missing_wait);
   add(check_uninitialised, uninitialised_read);
   add(check_barriers, barrier_divergence);
@@ -75,12 +82,12 @@ Group Checker::group_of(const machine::Workgroup& workgroup) {
   return {workgroup, slot, slot * waves_in_a_group_};
 }
 
-Checker::Watched& Checker::watch(const machine::Step& step) {
-  Watched& watched = watched_[&step.program];
+Checker::Watched& Checker::watch(const machine::Translation& translation) {
+  Watched& watched = watched_[&translation.program];
   if (watched.site) return watched;
   const Site& site =
-      context_.sites.emplace_back(step.instruction, step.program, context_.target, context_.sites.size());
-  watched = {&step.program, &site};
+      context_.sites.emplace_back(translation.instruction, translation.program, context_.target, context_.sites.size());
+  watched = {&translation.program, &site};
   watched.ticks =
       isa::is_memory(site.instruction.encoding) || site.signals_barrier() || site.exits(ir::Exit::Kind::end);
   for (const auto& check : checks_) {
@@ -91,17 +98,19 @@ Checker::Watched& Checker::watch(const machine::Step& step) {
   return watched;
 }
 
+void Checker::turn_to(const machine::Wave& wave) {
+  if (!wave_ || wave_->workgroup != wave.workgroup) group_slot_ = group_of(*wave.workgroup).slot;
+  wave_ = &wave;
+  wave_slot_ = group_slot_ * waves_in_a_group_ + wave.index;
+}
+
 [[gnu::always_inline]] inline Event Checker::event_of(const machine::Step& step) {
   if (current_->program != &step.program) {
-    if (!current_->next || current_->next->program != &step.program) current_->next = &watch(step);
+    if (!current_->next || current_->next->program != &step.program) current_->next = &watch(step.translation);
     current_ = current_->next;
   }
-  if (wave_ != &step.wave) [[unlikely]] {
-    wave_ = &step.wave;
-    const Group group = group_of(*step.wave.workgroup);
-    group_slot_ = group.slot;
-    wave_slot_ = group.first_wave_slot + step.wave.index;
-  }
+  if (wave_ != &step.wave) [[unlikely]]
+    turn_to(step.wave);
   return {step, *current_->site, group_slot_, wave_slot_, step.wave.registers.exec(), tick_};
 }
 
@@ -148,6 +157,37 @@ void Checker::on_step(const machine::Step& step) {
     context_.outstanding[wave_slot_].wait(*event.site.wait);
   }
   tick_ += current_->ticks;
+}
+
+void Checker::find_shortcuts(const machine::Stretch& stretch, Skimmed& skimmed) {
+  std::vector<Check*> interested;
+  for (const machine::Translation* translation : stretch.instructions) {
+    const Watched& watched = watch(*translation);
+    skimmed.sites.push_back(watched.site);
+    interested.insert(interested.end(), watched.steps.begin(), watched.steps.end());
+  }
+  for (const auto& check : checks_) {
+    if (std::ranges::count(interested, check.get()) != 0)
+      skimmed.must_step |= !skimmed.shortcuts.emplace_back(check->shortcut(skimmed.sites));
+  }
+}
+
+bool Checker::skips(const machine::Wave& wave, const machine::Stretch& stretch) {
+  if (stretch.number >= stretches_.size()) stretches_.resize(stretch.number + 1);
+  Skimmed& skimmed = stretches_[stretch.number];
+  if (++skimmed.runs == kOften) find_shortcuts(stretch, skimmed);
+  if (skimmed.runs < kOften || skimmed.must_step) return false;
+
+  if (wave_ != &wave) turn_to(wave);
+  // If the stretch is stepped after all, waiting twice does no harm.
+  if (const auto& wait = skimmed.sites[0]->wait) context_.outstanding[wave_slot_].wait(*wait);
+  const Passage passage{wave, group_slot_, wave_slot_, wave.registers.exec()};
+  for (const auto& shortcut : skimmed.shortcuts) {
+    if (!shortcut->is_open(passage)) return false;
+  }
+  context_.steps += skimmed.sites.size();
+  for (const auto& shortcut : skimmed.shortcuts) shortcut->take(passage);
+  return true;
 }
 
 }  // namespace lanewise::check

@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "check/context.h"
+#include "machine/skimmer.h"
 
 namespace lanewise::check {
 
 /// Runs every wanted check on one launch. Make it the dispatch's observer, or forward every call to it.
-class Checker final : public machine::Observer {
+class Checker final : public machine::Skimmer {
  public:
   /// `on_finding` is called when a finding is first seen, from one of the observer's calls.
   Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding = {});
@@ -26,6 +27,7 @@ class Checker final : public machine::Observer {
   bool sees_deadlock() const override { return context_.deadlocked; }
   void on_access(const machine::Step& step, const ir::Node& memory) override;
   void on_step(const machine::Step& step) override;
+  bool skips(const machine::Wave& wave, const machine::Stretch& stretch) override;
 
  private:
   /// A site, and the checks that want to see it.
@@ -37,9 +39,19 @@ class Checker final : public machine::Observer {
     Watched* next = nullptr;  // what ran after it last time
   };
 
+  /// A stretch, and how the checks get past it.
+  struct Skimmed {
+    u64 runs = 0;
+    std::vector<const Site*> sites;
+    std::vector<std::unique_ptr<Shortcut>> shortcuts;
+    bool must_step = false;
+  };
+
+  void turn_to(const machine::Wave& wave);
+  void find_shortcuts(const machine::Stretch& stretch, Skimmed& skimmed);
   Group group_of(const machine::Workgroup& workgroup);
   Event event_of(const machine::Step& step);
-  Watched& watch(const machine::Step& step);
+  Watched& watch(const machine::Translation& translation);
 
   Filter filter_;
   Context context_;
@@ -48,6 +60,7 @@ class Checker final : public machine::Observer {
   std::unordered_map<const ir::Program*, Watched> watched_;
   Watched start_;
   Watched* current_ = &start_;
+  std::vector<Skimmed> stretches_;  // by number
 
   std::unordered_map<const machine::Workgroup*, u32> slots_;
   u32 waves_in_a_group_;

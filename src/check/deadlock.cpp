@@ -48,11 +48,21 @@ class Deadlock final : public Check {
   void on_step(const Event& event) override {
     const Step kind = kinds_[event.site.index];
     if (kind == Step::progress || (kind == Step::atomic && changes_memory(event))) return progress();
-    if (kind == Step::loop && context_.steps - progress_at_ > kQuiet) come_round(event);
+    if (kind == Step::loop) come_round({event.wave(), event.group_slot, event.wave_slot, event.exec});
   }
+
+  /// A stretch that ends a loop is as good a place to compare its turns as the branch.
+  std::unique_ptr<Shortcut> shortcut(Sites /*stretch*/) override { return std::make_unique<LoopEnd>(*this); }
 
  private:
   enum class Step : u8 { loop, atomic, progress };
+
+  struct LoopEnd final : Shortcut {
+    explicit LoopEnd(Deadlock& its_check) : check(its_check) {}
+    void take(const Passage& passage) override { check.come_round(passage); }
+
+    Deadlock& check;
+  };
 
   struct WaveState {
     u64 since = 0;  // the `progress_at_` for which the rest holds
@@ -97,18 +107,19 @@ class Deadlock final : public Check {
   }
 
   /// Brent's way to find a cycle: compare with a snapshot that is renewed at each power of two.
-  void come_round(const Event& event) {
-    WaveState& state = waves_[event.wave_slot];
+  void come_round(const Passage& passage) {
+    if (context_.steps - progress_at_ <= kQuiet) return;
+    WaveState& state = waves_[passage.wave_slot];
     if (state.since != progress_at_ + 1) state = {.since = progress_at_ + 1};
     if (state.repeats != 0) {
-      if (++state.repeats % kSettled == 0) context_.deadlocked |= is_hopeless(*groups_[event.group_slot]);
-    } else if (is_as_it_was(event.wave(), state)) {
+      if (++state.repeats % kSettled == 0) context_.deadlocked |= is_hopeless(*groups_[passage.group_slot]);
+    } else if (is_as_it_was(passage.wave, state)) {
       state.repeats = 1;
     } else if (std::has_single_bit(++state.turns)) {
-      state.pc = event.wave().pc;
+      state.pc = passage.wave.pc;
       state.polls = state.reads = false;
       state.snapshot.clear();
-      for (const auto part : state_of(event.wave()))
+      for (const auto part : state_of(passage.wave))
         state.snapshot.insert(state.snapshot.end(), part.begin(), part.end());
     }
   }

@@ -3,6 +3,7 @@
 // What the checks are told.
 
 #include <bit>
+#include <memory>
 
 #include "check/site.h"
 #include "machine/fault.h"
@@ -57,6 +58,26 @@ template <class Visit>
 
 constexpr LaneMask lane_bit(u32 lane) { return LaneMask{1} << lane; }
 
+using Sites = std::span<const Site* const>;
+
+/// One wave, before it runs a machine::Stretch.
+struct Passage {
+  const machine::Wave& wave;
+  u32 group_slot, wave_slot;
+  LaneMask exec;
+};
+
+/// How a check deals with a stretch as a whole. The wave is stepped through it unless every check's shortcut is open.
+class Shortcut {
+ public:
+  virtual ~Shortcut() = default;
+
+  /// Whether the steps would surely find nothing.
+  virtual bool is_open(const Passage& /*passage*/) { return true; }
+  /// Leaves the check as those steps would. It follows `is_open` at once.
+  virtual void take(const Passage& /*passage*/) {}
+};
+
 /// One checker: an observer that sees only the instructions that it has asked for.
 class Check {
  public:
@@ -68,6 +89,8 @@ class Check {
 
   /// Called once for each site, in the order of their indexes, before it first runs.
   virtual Interest prepare(const Site& site) = 0;
+  /// Called once for a stretch that runs often, if the check wants any of its steps. Null if it must see them.
+  virtual std::unique_ptr<Shortcut> shortcut(Sites /*stretch*/) { return nullptr; }
 
   // As in machine::Observer.
   virtual void on_workgroup_start(const Group& /*group*/) {}

@@ -37,6 +37,7 @@ class Outstanding {
   }
   /// False only if no entry holds the register.
   bool may_hold(Register r) const { return held_[r]; }
+  bool may_hold(const std::bitset<kRegisters>& any_of) const { return holds_any_ && (held_ & any_of).any(); }
   bool holds_any() const { return holds_any_; }
 
  private:

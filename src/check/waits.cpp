@@ -35,7 +35,25 @@ class Waits final : public Check {
     if (event.site.indexes_registers) examine_indexed(event);
   }
 
+  std::unique_ptr<Shortcut> shortcut(Sites stretch) override {
+    auto shortcut = std::make_unique<NoneHeld>(context_);
+    for (const Site* site : stretch) {
+      if (site->indexes_registers) shortcut->used.set();
+      for (const RegisterUse& use : site->reads) shortcut->used[use.number] = true;
+      for (const RegisterUse& use : site->writes) shortcut->used[use.number] = true;
+    }
+    return shortcut;
+  }
+
  private:
+  struct NoneHeld final : Shortcut {
+    explicit NoneHeld(const Context& its_context) : context(its_context) {}
+    bool is_open(const Passage& passage) override { return !context.outstanding[passage.wave_slot].may_hold(used); }
+
+    const Context& context;
+    std::bitset<kRegisters> used;
+  };
+
   struct Conflict {
     Register number;
     LaneMask lanes;

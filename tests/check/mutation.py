@@ -55,8 +55,8 @@ def judge(model: Model, lines: list[str], deleted: frozenset[int]) -> tuple[bool
         return False, "it never runs"
     if lines[first - 1].startswith("s_nop"):
         return judge_nop(lines, first)
-    if lines[first - 1].startswith("s_waitcnt_depctr"):
-        return True, "the compiler works round an erratum that is not in the manual"
+    if lines[first - 1].startswith("s_waitcnt_depctr") and "vm_vsrc" not in lines[first - 1]:
+        return True, "the compiler works round an erratum"
     verdict = model.verdict(deleted)
     return verdict is not None, verdict or "nothing depends on it"
 

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import Any, Iterator, Optional
 
 REGISTER = re.compile(r"\b([vsa])(?:(\d+)|\[(\d+):(\d+)\])|\b(vcc)")
@@ -138,6 +138,27 @@ def reads_an_unguarded_sgpr(wave: Wave) -> bool:
     return False
 
 
+def overtakes_an_access(wave: Wave) -> bool:
+    """RDNA 1's errata: a scalar write passes an access that has yet to read the register, or, after a branch, an access
+    to LDS passes one to memory, or the other way round."""
+    for index, end in enumerate(completions(wave, "gfx1010")):
+        first = wave[index].text
+        if not first.startswith(("ds_", *VECTOR_MEMORY)):
+            continue
+        after = [step.text for step in wave[index + 1 : end]]
+        for text in takewhile(lambda text: not text.startswith("v_") and "vm_vsrc(0)" not in text, after):
+            if text.startswith("s_") and (re.match(r"\w+ exec", text) or operands(text)[0] & operands(first)[1]):
+                return True
+        branched = False
+        for text in takewhile(lambda text: not text.startswith("s_waitcnt_vscnt"), after):
+            if text.startswith(("ds_", *VECTOR_MEMORY)):
+                if branched and text.startswith("ds_") != first.startswith("ds_"):
+                    return True
+                break
+            branched |= "branch" in text
+    return False
+
+
 def intervals(wave: Wave, target: str) -> Iterator[tuple[Access, int, int]]:
     """Each access, with the barriers that were passed before it issued and signalled before it completed."""
     passed, signalled = [0], [0]
@@ -207,6 +228,8 @@ class Model:
             return "a register is used before it is loaded"
         if self.target.startswith("gfx12") and any(reads_an_unguarded_sgpr(without(wave)) for wave in self.paths):
             return "an SGPR is read before it is written"
+        if self.target == "gfx1010" and any(overtakes_an_access(without(wave)) for wave in self.paths):
+            return "an access is overtaken"
         if any(waves_conflict(tuple(map(without, group)), self.target) for group in self.groups):
             return "two waves' accesses overlap"
         return None

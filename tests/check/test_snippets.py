@@ -41,7 +41,7 @@ def spelt(target, text):
 
 
 def check(lanewise, target, lines, status, *flags):
-    lanes = 32 if target in RDNA else 64
+    lanes = 32 if target in RDNA and "--wave-size" not in flags else 64
     offsets = ",".join(LANE_OFFSETS.split(",")[:lanes])
     presets = ["s[0:1]=zeros:u32:1024", "v[10:11]=zeros:u32:1024", f"v0={offsets}"]
     presets += ["m0=0xffffffff"] * (target == "gfx803")
@@ -50,23 +50,27 @@ def check(lanewise, target, lines, status, *flags):
     return report["findings"]
 
 
-def twins(lanewise, target, kind, case):
+def twins(lanewise, target, kind, case, *flags):
     """Returns the faulty one's finding."""
     lines = [line.strip() for line in spelt(target, case).split("|")]
-    assert check(lanewise, target, [line.lstrip("+!") for line in lines], 0) == []
+    assert check(lanewise, target, [line.lstrip("+!") for line in lines], 0, *flags) == []
     faulty = [line for line in lines if not line.startswith("+")]
     marked = [number for number, line in enumerate(faulty, 1) if line.startswith("!")]
     if not marked:
         return None
-    findings = check(lanewise, target, [line.lstrip("!") for line in faulty], 1)
+    findings = check(lanewise, target, [line.lstrip("!") for line in faulty], 1, *flags)
     assert [(finding["kind"], finding["source"]["line"]) for finding in findings] == [(kind, marked[0])], case
     return findings[0]
 
 
+def remedy(target, case):
+    return spelt(target, case.split("+")[1].split("|")[0].strip())
+
+
 def on_each(cases):
-    """One test for each target, with all its cases."""
+    """One test for each target that has any, with all its cases."""
     by_target = [(target, [case for targets, case in cases if target in targets]) for target in TARGETS]
-    return pytest.mark.parametrize("target, cases", [pytest.param(*pair, id=pair[0]) for pair in by_target])
+    return pytest.mark.parametrize("target, cases", [pytest.param(*pair, id=pair[0]) for pair in by_target if pair[1]])
 
 
 SOME = ["gfx803", "gfx900", "gfx942", "gfx1030", "gfx1201"]
@@ -98,7 +102,7 @@ WAITS = [
 def test_missing_wait(lanewise, target, cases):
     for case in cases:
         if finding := twins(lanewise, target, "missing-wait", case):
-            assert finding["wait"] == spelt(target, case.split("+")[1].split("|")[0].strip()), case
+            assert finding["wait"] == remedy(target, case), case
             assert finding["wait"] in finding["message"] and len(finding["related"]) == 1
 
 
@@ -145,25 +149,87 @@ WAIT_STATES = [
     (["gfx942"], after_mfma("v_mfma_f32_16x16x4_f32 v[4:7], v12, v13, v[4:7]", "v_mov_b32 v4, 0", 10)),
     (CDNA2_UP, after_mfma(F64, "STORE v[10:11], v20 OFF", 18)),
     (CDNA2_UP, "v_dot2_f32_f16 v1, v2, v3, v1 | v_dot2_f32_f16 v1, v2, v3, v1 | +s_nop 2 | !v_mov_b32 v2, v1"),
-    (RDNA, "v_cmpx_eq_u32 v0, v0 | +v_nop | !v_permlane16_b32 v1, v0, s4, s5"),
+    (RDNA[1:], "v_cmpx_eq_u32 v0, v0 | +v_nop | !v_permlane16_b32 v1, v0, s4, s5"),
     (RDNA, "v_mov_b32 v1, 1 | v_mov_b32_dpp v2, v1 row_shr:1"),
     (RDNA3, f"{WMMA.format('16:23', '24:31', '32:39')} | s_nop 0 | +v_nop | !{WMMA.format('48:55', '16:23', '32:39')}"),
     (RDNA4, f"{WMMA.format('16:23', '24:27', '32:35')} | +v_nop | !{WMMA.format('48:55', '24:27', '20:23')}"),
-    (RDNA4, "v_mov_b32 v1, s5 | s_mov_b32 s4, 0x42 | +s_wait_alu 0xfffe | !s_mov_b32 s6, s4"),
-    (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | +s_wait_alu 0xf1ff | !v_mov_b32 v1, s4"),
-    (RDNA4, "s_mov_b32 s4, 0x42 | v_mov_b32 v1, s4"),
-    (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | s_mov_b32 s8, s9 | v_mov_b32 v1, s4"),
 ]
 
 
 @on_each(WAIT_STATES)
 def test_missing_nop(lanewise, target, cases):
     for case in cases:
-        finding = twins(lanewise, target, "missing-nop", case)
-        if finding and "s_wait_alu" not in case:
+        if finding := twins(lanewise, target, "missing-nop", case):
             added = [line.split() for line in case.split("|") if "+" in line]
             assert finding["missing"] == sum(int(words[1]) + 1 if len(words) > 1 else 1 for words in added), case
             assert len(finding["related"]) == 1
+
+
+def valus(count):
+    return " | ".join(["v_mov_b32 v9, 0"] * count)
+
+
+RDNA1, SCALAR_BASE = ["gfx1010"], "global_load_dword v1, v0, s[0:1]"
+# These are LLVM's rules, from its GCNHazardRecognizer.cpp and AMDGPUWaitSGPRHazards.cpp.
+DEPENDENCIES = [
+    (RDNA1, f"{SCALAR_BASE} | s_nop 7 | +s_waitcnt_depctr 0xffe3 | !s_mov_b32 s0, 0"),
+    (RDNA1, "WRITE v0, v0 | +s_waitcnt_depctr 0xffe3 | !EXEC, 1"),
+    (RDNA1, f"{SCALAR_BASE} | {valus(1)} | s_mov_b32 s0, 0"),
+    (RDNA1, f"{SCALAR_BASE} | VM0 | s_mov_b32 s0, 0"),
+    (RDNA[1:], f"{SCALAR_BASE} | s_mov_b32 s0, 0"),
+    (RDNA1, "s_load_dword s4, s[0:1], 0 | +s_mov_b32 null, 0 | !v_readfirstlane_b32 s0, v0"),
+    (RDNA1, "s_mov_b32 s4, exec_lo | +s_waitcnt_depctr 0xfffe | !v_cmpx_eq_u32 v0, v0"),
+    (RDNA1, "v_cmpx_eq_u32 v0, v0 | v_nop | +v_mov_b32 v0, v0 | !v_permlane16_b32 v1, v0, s4, s5"),
+    (RDNA1, "WRITE v0, v0 | s_branch next | next: | +s_waitcnt_vscnt null, 0 | !LOAD v1, ADDRESS"),
+    (RDNA1, "WRITE v0, v0 | LOAD v1, ADDRESS"),
+    (["gfx1100"], f"v_exp_f32 v1, v0 | {valus(5)} | +s_waitcnt_depctr 0xfff | !v_add_f32 v2, v1, v1"),
+    (["gfx1100"], f"v_exp_f32 v1, v0 | {valus(6)} | v_add_f32 v2, v1, v1"),
+    (["gfx1100"], "v_exp_f32 v1, v0 | v_exp_f32 v2, v0 | +s_waitcnt_depctr 0xfff | !v_add_f32 v2, v1, v1"),
+    (["gfx1100"], "v_exp_f32 v1, v0 | v_exp_f32 v2, v0 | v_exp_f32 v3, v0 | v_add_f32 v2, v1, v1"),
+    (["gfx1100"], "v_exp_f32 v1, v0 | WRITE v0, v0 | v_add_f32 v2, v1, v1"),
+    (["gfx1151"], "v_exp_f32 v1, v0 | v_add_f32 v2, v1, v1"),
+    (RDNA4, "v_mov_b32 v1, s5 | s_mov_b32 s4, 0x42 | +s_wait_alu 0xfffe | !s_mov_b32 s6, s4"),
+    (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | +s_wait_alu 0xf1ff | !v_mov_b32 v1, s4"),
+    (RDNA4, "s_mov_b32 s4, 0x42 | v_mov_b32 v1, s4"),
+    (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | s_mov_b32 s8, s9 | v_mov_b32 v1, s4"),
+]
+ACROSS_EXEC = "v_mov_b32 v1, 1 | {} | s_mov_b64 exec, -1 | v_mov_b32 v2, 2 | {}"
+MASK = "v_cndmask_b32 v1, v0, v2, s[4:5]"
+WAVE64_DEPENDENCIES = [
+    (RDNA3, ACROSS_EXEC.format(valus(2), valus(4)) + " | +s_waitcnt_depctr 0xfff | !v_add_f32 v3, v1, v2"),
+    (RDNA3, ACROSS_EXEC.format(valus(3), valus(4)) + " | v_add_f32 v3, v1, v2"),
+    (RDNA3, ACROSS_EXEC.format(valus(2), valus(5)) + " | v_add_f32 v3, v1, v2"),
+    (RDNA3, f"{MASK} | s_mov_b64 s[4:5], 0 | +s_waitcnt_depctr 0xfffe | !s_mov_b32 s6, s4"),
+    (RDNA3, f"{MASK} | v_mov_b32 v2, s8 | s_mov_b64 s[4:5], 0 | s_mov_b32 s6, s4"),
+]
+
+
+@on_each([(targets, [case]) for targets, case in DEPENDENCIES] +
+         [(targets, [case, "--wave-size", "64"]) for targets, case in WAVE64_DEPENDENCIES])
+def test_rdna_dependencies(lanewise, target, cases):
+    for case, *flags in cases:
+        if finding := twins(lanewise, target, "missing-nop", case, *flags):
+            assert finding["wait"] == remedy(target, case) and len(finding["related"]) == 1, case
+
+
+# Each sets up, in the 90th turn alone, a bug that shows in arithmetic that has been clean until then.
+LATE = [
+    (SOME, ("missing-wait", "s_load_dword s4, s[0:1], 0", "v_mov_b32 v2, s4 | KM0")),
+    (SOME, ("uninitialised-read", "READ v1, v0 | DS0", "v_mov_b32 v2, v1 | v_mov_b32 v1, 0 | READ v3, v2 | DS0")),
+    (GCN, ("missing-nop", "v_mov_b32 v1, 1", "v_mov_b32_dpp v2, v1 row_shr:1")),
+    (RDNA1, ("missing-nop", SCALAR_BASE, "s_add_u32 s0, s0, 0 | VM0")),
+    (["gfx1100"], ("missing-nop", "v_exp_f32 v1, v0", "v_mov_b32 v2, v1")),
+    (RDNA4, ("missing-nop", "s_mov_b32 s4, 1", "v_mov_b32 v2, s4")),
+]
+
+
+@on_each(LATE)
+def test_code_that_has_often_been_clean_is_still_checked(lanewise, target, cases):
+    for kind, cause, use in cases:
+        loop = f"turn: | s_cmp_eq_u32 s20, 90 | s_cbranch_scc0 use | {cause} | s_branch use | use: | {use}"
+        loop += " | s_add_u32 s20, s20, 1 | s_cmp_lt_u32 s20, 100 | s_cbranch_scc1 turn"
+        findings = check(lanewise, target, spelt(target, loop).split("|"), 1)
+        assert [(finding["kind"], finding["count"]) for finding in findings] == [(kind, 1)], cause
 
 
 OTHERS = [

@@ -108,7 +108,7 @@ class Casting {
     scalar_sources();
 
     add_sources(valu_source);
-    if (!is_transcendental()) add_sources(non_transcendental_source);
+    if (!is_transcendental(site_)) add_sources(non_transcendental_source);
     if (in_.extension == isa::Extension::dpp16) add_sources(dpp_source), add_exec(dpp_exec);
     if (site_.is("v_permlane")) add_sources(permlane_source), add_exec(permlane_exec);
     if (is_any({"v_readlane", "v_readfirstlane", "v_writelane"})) add_sources(lane_source), add_exec(lane_exec);
@@ -122,15 +122,11 @@ class Casting {
     }
   }
 
-  bool is_transcendental() const {
-    return is_any({"v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_"});
-  }
-
   void vector_results() {
     if (site_.is("v_accvgpr_write") && target_.isa == Isa::cdna1) return add_results(accvgpr_write_result);
     add_results(valu_vgpr);
     add_results(site_.is("v_dot") ? dot_result : plain_vgpr);
-    if (is_transcendental()) add_results(transcendental_result);
+    if (is_transcendental(site_)) add_results(transcendental_result);
     if (site_.is("v_accvgpr_read")) add_results(accvgpr_read_result);
     const bool moved = in_.extension == isa::Extension::sdwa
                            ? in_.alu.sdwa.destination != isa::Part::dword
@@ -178,6 +174,11 @@ class Casting {
 }  // namespace
 
 std::vector<Part> parts_of(const Site& site, const target::Target& target) { return Casting(site, target).parts(); }
+
+bool is_transcendental(const Site& site) {
+  constexpr std::string_view kPrefixes[] = {"v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_"};
+  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return site.is(prefix); });
+}
 
 u32 matrix_passes(const Site& site, const target::Target& target) {
   const bool is_mfma = target.is_cdna() && isa::is_matrix(site.instruction);

@@ -75,6 +75,8 @@ struct Part {
 
 std::vector<Part> parts_of(const Site& site, const target::Target& target);
 
+bool is_transcendental(const Site& site);
+
 /// How many passes of four cycles an MFMA takes: 2, 4, 8 or 16. It is 2 for any other instruction.
 u32 matrix_passes(const Site& site, const target::Target& target);
 

@@ -1,114 +1,99 @@
 // RDNA 4: once a VALU instruction has read either SGPR of a pair, a value that is written to the pair later may be read
 // only after an s_wait_alu. As LLVM has it, any memory instruction but LDS's drains those writes too, and a SALU
 // instruction that reads an SGPR drains the VALU's.
-#include <fmt/core.h>
-
-#include <bitset>
+#include <ranges>
 
 #include "check/checks.h"
+#include "check/hazards/along_path.h"
+#include "check/hazards/dependencies.h"
 
 namespace lanewise::check {
 namespace {
 
-using Sgprs = std::bitset<128>;
-
-constexpr u32 kSgprs = ir::sreg::ttmp;  // VCC included
+constexpr Register kSgprs = ir::sreg::ttmp;  // VCC included
 const Sgprs kVcc = Sgprs(3) << ir::sreg::vcc;
 
-/// The fields of s_wait_alu that wait for the SALU's writes, the VALU's to VCC, and its others.
-constexpr u32 kSalu = 0x0001, kValuVcc = 0x0002, kValu = 0x0e00;
+/// The fields that wait for the VALU's writes to these.
+u32 valu_fields(const Sgprs& sgprs) {
+  return ((sgprs & kVcc).any() ? depctr::valu_vcc : 0) | ((sgprs & ~kVcc).any() ? depctr::valu_sgpr : 0);
+}
 
-class ScalarWaits final : public Check {
+class ScalarWaits {
  public:
+  struct State {
+    Sgprs exposed;                     // pairs that the VALU has read
+    Sgprs by_salu, by_valu;            // written since, and not waited for
+    std::vector<const Site*> writers;  // of those
+
+    bool operator==(const State&) const = default;
+  };
+
   explicit ScalarWaits(Context& context) : context_(context) {}
 
-  Interest prepare(const Site& site) override {
-    if (context_.target.isa != target::Isa::rdna4) return {};
+  bool prepare(const Site& site) {
     const isa::Encoding encoding = site.instruction.encoding;
-    Facts& facts = facts_.emplace_back(Facts{.is_valu = isa::is_vector_alu(encoding)});
-    if (site.is("s_wait_alu")) {
-      for (const u32 field : {kSalu, kValuVcc, kValu})
-        facts.drains |= site.instruction.alu.immediate & field ? 0 : field;
-    } else if (site.is("s_wait_idle") || (isa::is_memory(encoding) && encoding != isa::Encoding::ds)) {
-      facts.drains = kSalu | kValuVcc | kValu;
+    Facts& facts = facts_.emplace_back(Facts{isa::is_vector_alu(encoding), depctr::drained_by(site)});
+    if (isa::is_memory(encoding) && encoding != isa::Encoding::ds) {
+      facts.drains = ~0u;
     } else if (encoding != isa::Encoding::sopp) {
-      for (const RegisterUse& use : site.reads) {
-        if (use.number >= kSgprs) continue;
-        facts.reads[use.number] = facts.pairs[use.number] = facts.pairs[use.number ^ 1] = true;
-      }
-      for (const RegisterUse& use : site.writes) {
-        if (use.number < kSgprs) facts.writes[use.number] = true;
-      }
-      if (!facts.is_valu)
-        facts.drains = ((facts.reads & kVcc).any() ? kValuVcc : 0) | ((facts.reads & ~kVcc).any() ? kValu : 0);
+      facts.reads = sgprs_in(site.reads, kSgprs);
+      facts.writes = sgprs_in(site.writes, kSgprs);
+      for (Register r = 0; r < kSgprs; ++r) facts.pairs[r] = facts.reads[r] || facts.reads[r ^ 1];
+      if (!facts.is_valu) facts.drains = valu_fields(facts.reads);
     }
-    return {.steps = facts.drains != 0 || facts.reads.any() || facts.writes.any()};
+    return facts.drains != 0 || facts.reads.any() || facts.writes.any();
   }
 
-  void on_workgroup_start(const Group& group) override {
-    for (State& state : states_.waves(group)) state.exposed = state.by_salu = state.by_valu = {};
-  }
-
-  void on_step(const Event& event) override {
-    const Facts& now = facts_[event.site.index];
-    State& state = states_[event.wave_slot];
+  bool advance(State& state, const Site& site, const Event* event) {
+    const Facts& now = facts_[site.index];
     drain(state, now.drains);
-    if ((now.reads & (state.by_salu | state.by_valu)).any()) report(event, state, now.reads);
+    const Sgprs stale = now.reads & (state.by_salu | state.by_valu);
+    if (stale.any() && event) report(*event, state, stale);
     if (const Sgprs written = now.writes & state.exposed; written.any()) {
       if ((written & kVcc).any()) state.by_salu &= ~kVcc, state.by_valu &= ~kVcc;
       (now.is_valu ? state.by_valu : state.by_salu) |= written;
-      for (const RegisterUse& use : event.site.writes) {
-        if (use.number < kSgprs) state.writers[use.number] = &event.site;
-      }
+      remember(state.writers, site);
     }
     if (now.is_valu) state.exposed |= now.pairs;
+    return stale.none();
   }
 
  private:
   struct Facts {
     bool is_valu;
-    u32 drains = 0;
+    u32 drains;
     Sgprs reads, pairs, writes;
   };
 
-  struct State {
-    Sgprs exposed;           // pairs that the VALU has read
-    Sgprs by_salu, by_valu;  // written since, and not waited for
-    std::array<const Site*, kSgprs> writers;
-  };
-
   static void drain(State& state, u32 fields) {
-    if (fields & kSalu) state.by_salu.reset();
-    if (fields & kValuVcc) state.by_valu &= ~kVcc;
-    if (fields & kValu) state.by_valu &= kVcc;
+    if (fields & depctr::salu) state.by_salu.reset();
+    if (fields & depctr::valu_vcc) state.by_valu &= ~kVcc;
+    if (fields & depctr::valu_sgpr) state.by_valu &= kVcc;
+    if ((state.by_salu | state.by_valu).none()) state.writers.clear();
   }
 
-  void report(const Event& event, State& state, const Sgprs& read) {
-    const u32 fields = ((read & state.by_salu).any() ? kSalu : 0) |
-                       ((read & state.by_valu & kVcc).any() ? kValuVcc : 0) |
-                       ((read & state.by_valu & ~kVcc).any() ? kValu : 0);
-    Register number = 0;
-    while (!read[number] || !(state.by_salu[number] || state.by_valu[number])) ++number;
-    const Site& writer = *state.writers[number];
-    context_.findings.add(Kind::missing_nop, event.site, writer, [&] {
-      const std::string name = context_.name_of(number), wait = fmt::format("s_wait_alu {:#x}", 0xffff & ~fields);
-      return Diagnostic{event.place(event.exec),
-                        fmt::format("{} may read an old {}: {} wrote it after a VALU instruction had read its pair",
-                                    event.site.instruction.mnemonic, name, writer.instruction.mnemonic),
-                        fmt::format("insert `{}` before this instruction", wait),
-                        {{event.place_of(writer, 0), "the first instruction is here"}},
-                        report::Json::Object{{"register", name}, {"wait", wait}}};
-    });
+  void report(const Event& event, State& state, const Sgprs& stale) {
+    const u32 fields = ((stale & state.by_salu).any() ? depctr::salu : 0) | valu_fields(stale & state.by_valu);
+    const Register number = lowest(stale);
+    for (const Site* writer : state.writers | std::views::reverse) {
+      if (!facts_[writer->index].writes[number]) continue;
+      report_dependency(
+          context_, event,
+          {*writer, number, "{0} may read an old {2}: {1} wrote it after a VALU instruction had read its pair",
+           depctr::instruction(fields, context_.target)});
+      break;
+    }
     drain(state, fields);
   }
 
   Context& context_;
   std::vector<Facts> facts_;  // by site
-  Slots<State> states_;
 };
 
 }  // namespace
 
-std::unique_ptr<Check> check_scalar_waits(Context& context) { return std::make_unique<ScalarWaits>(context); }
+std::unique_ptr<Check> check_scalar_waits(Context& context) {
+  return context.target.isa == target::Isa::rdna4 ? std::make_unique<AlongPath<ScalarWaits>>(context) : nullptr;
+}
 
 }  // namespace lanewise::check

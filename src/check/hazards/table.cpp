@@ -98,7 +98,7 @@ constexpr Hazard kHazards[] = {
     {kCdna4, any_of(xdl_result), kAnyOtherUse, {5, 8, 12, 20}, kUsesMfma},
 
     {only(rdna2), any_of(valu_exec), any_of(permlane_exec), 1, kPermlane},
-    {only(rdna1) | since(rdna3), any_of(valu_exec), any_of(permlane_exec), 1, kPermlane, counting_valu},
+    {since(rdna3), any_of(valu_exec), any_of(permlane_exec), 1, kPermlane, counting_valu},
     {since(rdna3), any_of(wmma_result), any_of(matrix_factor), 1, "multiplying by the result of a WMMA", counting_valu},
     {only(rdna4), any_of(set_wave_state), any_of(get_hardware_register), 1,
      "reading the wave's state after s_sethalt or s_setprio"},

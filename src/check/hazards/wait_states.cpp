@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "check/checks.h"
+#include "check/hazards/along_path.h"
 #include "check/hazards/table.h"
 
 namespace lanewise::check {
@@ -13,15 +14,27 @@ namespace {
 
 using Only = Hazard::Only;
 
-class WaitStates final : public Check {
+/// An instruction that is still near enough to matter.
+struct Recent {
+  u64 first_in;
+  u32 site;
+  u8 distance, reach;
+  bool counts_valu;
+
+  bool operator==(const Recent&) const = default;
+};
+
+class WaitStates {
  public:
+  using State = std::vector<Recent>;
+
   explicit WaitStates(Context& context) : context_(context) {
     for (const Hazard& hazard : hazards()) {
       if (hazard.targets.has(context.target.isa)) hazards_.push_back(&hazard);
     }
   }
 
-  Interest prepare(const Site& site) override {
+  bool prepare(const Site& site) {
     Facts& facts = facts_.emplace_back(Facts{&site, parts_of(site, context_.target)});
     facts.passes_index = std::countr_zero(matrix_passes(site, context_.target)) - 1;
     facts.wait_states = site.is("s_nop") ? bit_field(site.instruction.alu.immediate, 0, 4) + 1 : 1;
@@ -36,23 +49,20 @@ class WaitStates final : public Check {
       facts.reach = std::max(facts.reach, hazard.distance.by_passes[facts.passes_index]);
       facts.counts_valu |= hazard.only == Only::counting_valu;
     }
-    return {.steps = true};
+    return true;
   }
 
-  void on_workgroup_start(const Group& group) override {
-    for (std::vector<Recent>& recent : recent_.waves(group)) recent.clear();
-  }
-
-  void on_step(const Event& event) override {
-    const Facts& now = facts_[event.site.index];
-    std::vector<Recent>& recent = recent_[event.wave_slot];
+  bool advance(State& recent, const Site& site, const Event* event) {
+    const Facts& now = facts_[site.index];
+    bool is_clean = true;
     if (!recent.empty()) {
       u64 open = 0;
       for (const Recent& earlier : recent) open |= earlier.first_in;
-      if (open & now.second_in) examine(event, now, recent);
+      if (open & now.second_in) is_clean = examine(event, now, recent);
       pass(recent, now.wait_states, now.is_valu);
     }
-    if (now.reach != 0) recent.push_back({now.first_in, event.site.index, 0, now.reach, now.counts_valu});
+    if (now.reach != 0) recent.push_back({now.first_in, site.index, 0, now.reach, now.counts_valu});
+    return is_clean;
   }
 
  private:
@@ -63,14 +73,6 @@ class WaitStates final : public Check {
     u8 passes_index = 0, wait_states = 1;
     u8 reach = 0;  // the longest distance that it needs after it
     bool is_valu = false, counts_valu = false;
-  };
-
-  /// An instruction that is still near enough to matter.
-  struct Recent {
-    u64 first_in;
-    u32 site;
-    u8 distance, reach;
-    bool counts_valu;
   };
 
   static void pass(std::vector<Recent>& recent, u32 wait_states, bool is_valu) {
@@ -113,7 +115,7 @@ class WaitStates final : public Check {
     u32 needed = 0, missing = 0;
   };
 
-  void examine(const Event& event, const Facts& now, std::vector<Recent>& recent) {
+  bool examine(const Event* event, const Facts& now, std::vector<Recent>& recent) {
     Shortfall worst;
     u64 open = now.second_in;  // only the latest instruction to use the registers counts
     for (const Recent& earlier : recent | std::views::reverse) {
@@ -128,9 +130,10 @@ class WaitStates final : public Check {
           worst = {&hazard, first.site, overlap->first, needed, needed - earlier.distance};
       }
     }
-    if (worst.missing == 0) return;
-    report(event, worst);
+    if (worst.missing == 0) return true;
+    if (event) report(*event, worst);
     pass(recent, worst.missing, true);  // so that one missing s_nop is one finding
+    return false;
   }
 
   static std::string nops(u32 count) {
@@ -161,11 +164,10 @@ class WaitStates final : public Check {
   Context& context_;
   std::vector<const Hazard*> hazards_;  // of this target
   std::vector<Facts> facts_;            // by site
-  Slots<std::vector<Recent>> recent_;
 };
 
 }  // namespace
 
-std::unique_ptr<Check> check_wait_states(Context& context) { return std::make_unique<WaitStates>(context); }
+std::unique_ptr<Check> check_wait_states(Context& context) { return std::make_unique<AlongPath<WaitStates>>(context); }
 
 }  // namespace lanewise::check

@@ -32,6 +32,15 @@ class ShadowRegisters {
     return (summary.lanes >> lane & 1) == 0 ? 0 : summary.differ ? words_[index(r, lane)] : summary.bits;
   }
 
+  bool are_defined(std::span<const RegisterUse> uses, LaneMask exec) const {
+    for (const RegisterUse& use : uses) {
+      const Summary& summary = summaries_[use.number];
+      if (summary.lanes != 0 && (summary.bits & use.bits) != 0 && (use.every_lane || (summary.lanes & exec) != 0))
+        return false;
+    }
+    return true;
+  }
+
   void define(Register r, LaneMask lanes = ~LaneMask{0}) { summaries_[r].lanes &= ~lanes; }
   void read(Register r, LaneMask lanes, Shadow& into) const;
   void write(Register r, LaneMask lanes, const Shadow& from);

@@ -78,6 +78,23 @@ class Uninitialised final : public Check {
       report(event, event.exec, shadows_[exit.value].origin, "this branch depends on");
   }
 
+  std::unique_ptr<Shortcut> shortcut(Sites stretch) override {
+    auto shortcut = std::make_unique<AllDefined>(waves_);
+    for (const Site* site : stretch) {
+      if (site->indexes_registers) return nullptr;
+      for (const RegisterUse& use : site->reads) shortcut->need(use);
+      for (const RegisterUse& use : site->writes) {
+        const bool under_exec = !is_vector(use.number) || facts_[site->index].writes_under_exec;
+        if (under_exec && use.bits == ~0u) {
+          shortcut->give(use);
+        } else {
+          shortcut->need({use.number, use.every_lane || !under_exec, use.bits});  // then the write changes no shadow
+        }
+      }
+    }
+    return shortcut;
+  }
+
  private:
   struct Facts {
     bool is_simple;
@@ -87,6 +104,38 @@ class Uninitialised final : public Check {
   struct WaveState {
     ShadowRegisters registers;
     ShadowMemory scratch;
+  };
+
+  /// A stretch that reads nothing undefined defines all that it writes.
+  class AllDefined final : public Shortcut {
+   public:
+    explicit AllDefined(Slots<WaveState>& waves) : waves_(waves) {}
+
+    void need(RegisterUse use) {
+      if (!is_among(results_, use) && !is_among(sources_, use)) sources_.push_back(use);
+    }
+    void give(RegisterUse use) {
+      if (!is_among(results_, use) && !is_among(sources_, use)) results_.push_back(use);
+    }
+
+    bool is_open(const Passage& passage) override {
+      return waves_[passage.wave_slot].registers.are_defined(sources_, passage.exec);
+    }
+    void take(const Passage& passage) override {
+      ShadowRegisters& registers = waves_[passage.wave_slot].registers;
+      for (const RegisterUse& use : results_)
+        registers.define(use.number, use.every_lane ? ~LaneMask{0} : passage.exec);
+    }
+
+   private:
+    static bool is_among(std::span<const RegisterUse> uses, RegisterUse use) {
+      return std::ranges::any_of(uses, [&](const RegisterUse& other) {
+        return other.number == use.number && other.every_lane >= use.every_lane && (use.bits & ~other.bits) == 0;
+      });
+    }
+
+    Slots<WaveState>& waves_;
+    std::vector<RegisterUse> sources_, results_;
   };
 
   /// An instruction that read what was never written.
@@ -120,13 +169,8 @@ class Uninitialised final : public Check {
   [[gnu::always_inline]] void begin(const Event& event) {
     if (std::exchange(begun_, true)) return;
     evaluated_ = 0;
-    const ShadowRegisters& registers = waves_[event.wave_slot].registers;
-    all_defined_ = facts_[event.site.index].is_simple;
-    for (const RegisterUse& use : event.site.reads) {
-      const ShadowRegisters::Summary& summary = registers[use.number];
-      if (summary.lanes != 0 && (summary.bits & use.bits) != 0 && (use.every_lane || (summary.lanes & event.exec) != 0))
-        all_defined_ = false;
-    }
+    all_defined_ = facts_[event.site.index].is_simple &&
+                   waves_[event.wave_slot].registers.are_defined(event.site.reads, event.exec);
   }
 
   /// False if it takes more than EXEC to tell which bits are written.

@@ -1,0 +1,193 @@
+// The errata of RDNA 3 and 3.5 that LLVM works round: cases in which the hardware forwards an old value. Where LLVM's
+// releases differ, only what all of them guard against is reported. LLVM does not look across calls.
+#include <ranges>
+
+#include "check/checks.h"
+#include "check/hazards/along_path.h"
+#include "check/hazards/dependencies.h"
+#include "check/hazards/roles.h"
+
+namespace lanewise::check {
+namespace {
+
+using isa::Operand;
+namespace sreg = ir::sreg;
+
+/// How many instructions may lie between two that are still too close.
+constexpr u32 kValusAfterTranscendental = 5, kTranscendentalsAfterTranscendental = 1;
+constexpr u32 kValusAcrossExec = 2, kValusAfterExec = 4;
+constexpr u32 kRememberedValus = kValusAcrossExec + kValusAfterExec + 2;
+
+/// A vector register that `first` writes and `second` reads, among those from `begin` to `end`.
+std::optional<Register> forwarded(const Site& first, const Site& second, u32 begin = kFirstVector,
+                                  u32 end = kRegisters) {
+  for (const RegisterUse& write : first.writes) {
+    if (write.number < begin || write.number >= end) continue;
+    const auto read = std::ranges::find(second.reads, write.number, &RegisterUse::number);
+    if (read != second.reads.end() && (read->bits & write.bits) != 0) return write.number;
+  }
+  return std::nullopt;
+}
+
+class Rdna3Errata {
+ public:
+  struct State {
+    /// The last few VALU instructions, from the first that matters, and the SALU's writes to EXEC between them.
+    std::vector<const Site*> in_flight;
+    Sgprs masks;                       // that the VALU has read as such, and no other scalar source since
+    Sgprs rewritten;                   // those that the SALU has then written, with no wait since
+    std::vector<const Site*> writers;  // of those
+
+    bool operator==(const State&) const = default;
+  };
+
+  explicit Rdna3Errata(Context& context)
+      : context_(context),
+        is_wide_(context.lanes == 64),
+        has_transcendental_bug_(context.target.isa == target::Isa::rdna3) {}
+
+  bool prepare(const Site& site) {
+    const isa::Instruction& in = site.instruction;
+    Facts& facts =
+        facts_.emplace_back(Facts{.is_valu = isa::is_vector_alu(in.encoding), .drains = depctr::drained_by(site)});
+    facts.is_transcendental = has_transcendental_bug_ && is_transcendental(site);
+    if (isa::is_memory(in.encoding) && in.encoding != isa::Encoding::smem) facts.drains = depctr::valu_vgpr;
+    if (site.exits(ir::Exit::Kind::jump) || site.exits(ir::Exit::Kind::call)) facts.drains = ~0u;
+    if (!is_wide_) return facts.is_valu || facts.drains != 0;
+
+    facts.is_salu = isa::is_scalar_alu(in.encoding);
+    facts.writes_exec = facts.is_salu && sgprs_in(site.writes)[sreg::exec];
+    facts.reads = sgprs_in(site.reads, sreg::m0);
+    facts.writes = sgprs_in(site.writes, sreg::m0);
+    if (site.is("v_div_fmas")) facts.mask = Sgprs(3) << sreg::vcc;
+    if ((site.is("v_cndmask") || site.mentions("_co_ci_")) && in.operands.back().kind == Operand::Kind::sgpr)
+      facts.mask = Sgprs(3) << in.operands.back().value & facts.reads;
+    facts.has_scalar_source =
+        facts.is_valu && (sgprs_in(site.reads, sreg::exec).any() ||
+                          std::ranges::count(in.alu.source, Operand::Kind::literal, &Operand::kind));
+    for (const Operand& operand : in.operands) {
+      if (operand.kind == Operand::Kind::vgpr && std::ranges::count(facts.operands, operand) == 0)
+        facts.operands.push_back(operand);
+    }
+    return true;
+  }
+
+  bool advance(State& state, const Site& site, const Event* event) {
+    const Facts& now = facts_[site.index];
+    if (now.drains & depctr::valu_vgpr) state.in_flight.clear();
+    bool is_clean = !is_wide_ || follow_masks(state, site, event);
+    if (now.is_valu && !state.in_flight.empty()) {
+      std::optional<Stale> stale = after_transcendental(state, site);
+      if (!stale && is_wide_) stale = across_exec(state, site);
+      if (stale) report(event, *stale, depctr::valu_vgpr), state.in_flight.clear(), is_clean = false;
+    }
+    if (state.in_flight.empty() ? starts_a_hazard(now) : now.is_valu || now.writes_exec) issue(state.in_flight, site);
+    return is_clean;
+  }
+
+ private:
+  struct Facts {
+    bool is_valu, is_salu = false, is_transcendental = false, writes_exec = false, has_scalar_source = false;
+    u32 drains;
+    Sgprs reads, writes, mask;
+    std::vector<Operand> operands;  // in vector registers, each once
+  };
+
+  struct Stale {
+    const Site* writer;
+    Register number;
+    const char* what;
+  };
+
+  const Facts& facts_of(const Site* site) const { return facts_[site->index]; }
+  bool starts_a_hazard(const Facts& facts) const { return is_wide_ ? facts.is_valu : facts.is_transcendental; }
+
+  void issue(std::vector<const Site*>& in_flight, const Site& site) const {
+    if (facts_of(&site).writes_exec && facts_of(in_flight.back()).writes_exec) return;
+    in_flight.push_back(&site);
+    if (std::ranges::count_if(in_flight, [&](const Site* each) { return facts_of(each).is_valu; }) <= kRememberedValus)
+      return;
+    in_flight.erase(in_flight.begin(), std::find_if(in_flight.begin() + 1, in_flight.end(),
+                                                    [&](const Site* each) { return starts_a_hazard(facts_of(each)); }));
+  }
+
+  std::optional<Stale> after_transcendental(const State& state, const Site& site) const {
+    u32 valus = 0, transcendentals = 0;
+    for (const Site* earlier : state.in_flight | std::views::reverse) {
+      const Facts& facts = facts_of(earlier);
+      if (const auto number = facts.is_transcendental ? forwarded(*earlier, site) : std::nullopt)
+        return Stale{earlier, *number, "{0} may read an old {2}: the transcendental {1} is too recent"};
+      valus += facts.is_valu, transcendentals += facts.is_transcendental;
+      if (valus > kValusAfterTranscendental || transcendentals > kTranscendentalsAfterTranscendental) break;
+    }
+    return std::nullopt;
+  }
+
+  /// One source was written just before the SALU wrote EXEC, and another just after.
+  std::optional<Stale> across_exec(const State& state, const Site& site) const {
+    const std::vector<Operand>& operands = facts_of(&site).operands;
+    u32 written = 0;  // a bit for each operand
+    u32 left = kValusAfterExec + 1;
+    bool has_crossed = false;
+    for (const Site* earlier : state.in_flight | std::views::reverse) {
+      if (facts_of(earlier).writes_exec) {
+        has_crossed = written != 0;
+        continue;
+      }
+      if (left-- == 0) break;
+      for (u32 i = 0; i < operands.size(); ++i) {
+        const u32 first = kFirstVector + operands[i].value;
+        const auto number =
+            written >> i & 1 ? std::nullopt : forwarded(*earlier, site, first, first + operands[i].count);
+        if (!number) continue;
+        if (has_crossed)
+          return Stale{earlier, *number,
+                       "{0} may read an old {2}: EXEC changed between {1} and the write of another source"};
+        if (written == 0) left = kValusAcrossExec + 1;
+        written |= 1 << i;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The VALU reads a pair of SGPRs as a mask, the SALU writes to it, and then something reads it.
+  bool follow_masks(State& state, const Site& site, const Event* event) {
+    const Facts& now = facts_of(&site);
+    const Sgprs stale = now.is_valu || now.is_salu ? now.reads & state.rewritten : Sgprs{};
+    for (const Site* writer : state.writers | std::views::reverse) {
+      const Sgprs both = facts_of(writer).writes & stale;
+      if (both.none()) continue;
+      report(event,
+             {writer, lowest(both), "{0} may read an old {2}: {1} wrote it after the VALU had read it as a mask"},
+             depctr::salu);
+      break;
+    }
+    if (stale.any() || now.drains & depctr::salu) state.masks = state.rewritten = {}, state.writers.clear();
+    if (now.is_salu && (now.writes & state.masks).any()) {
+      state.rewritten |= now.writes & state.masks;
+      remember(state.writers, site);
+    }
+    state.masks = now.has_scalar_source ? now.mask : state.masks & ~now.writes;
+    return stale.none();
+  }
+
+  void report(const Event* event, const Stale& stale, u32 field) {
+    if (!event) return;
+    report_dependency(context_, *event,
+                      {*stale.writer, stale.number, stale.what, depctr::instruction(field, context_.target)});
+  }
+
+  Context& context_;
+  bool is_wide_, has_transcendental_bug_;
+  std::vector<Facts> facts_;  // by site
+};
+
+}  // namespace
+
+std::unique_ptr<Check> check_rdna3_errata(Context& context) {
+  const bool has_any =
+      context.target.isa == target::Isa::rdna3 || (context.target.major() == 11 && context.lanes == 64);
+  return has_any ? std::make_unique<AlongPath<Rdna3Errata>>(context) : nullptr;
+}
+
+}  // namespace lanewise::check
