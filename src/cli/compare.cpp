@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/profile.h"
 #include "cli/work.h"
+#include "launch/triton.h"
 #include "profile/baseline.h"
 #include "profile/view/comparison.h"
 
@@ -117,7 +118,7 @@ int compare(const Invocation& invocation, report::Report& report) {
   std::vector<Column> columns;
   std::vector<std::string> files;
   for (const std::string& operand : invocation.operands) {
-    if (extension(operand) == ".json") {
+    if (extension(operand) == ".json" && !launch::is_triton_metadata(operand)) {
       std::ranges::move(profile::read_columns(operand), std::back_inserter(columns));
     } else {
       files.push_back(operand);

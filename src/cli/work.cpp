@@ -81,7 +81,8 @@ OptionGroup input_options() {
            {"-I", "FOLDER", "look there for included files"},
            {"-O", "LEVEL", "optimise at this level; by default 2"},
            {"-g", "", "keep all debug information; source lines are always kept"},
-           {"--compiler-flag", "FLAG", "pass it to clang, as in --compiler-flag=-ffast-math"}}};
+           {"--compiler-flag", "FLAG", "pass it to clang, as in --compiler-flag=-ffast-math"},
+           {"--triton-metadata", "FILE", "the .json of a kernel that Triton compiled, if it is not beside the code"}}};
 }
 
 OptionGroup device_options() {

@@ -32,23 +32,31 @@ std::string list_kernels(std::span<const KernelChoice> choices) {
   return text + fmt::format("\n  and {} more: see `lanewise inspect`", choices.size() - kMaxKernelsListed);
 }
 
+std::vector<KernelChoice> kernels_of(const Input& input) {
+  if (input.only_kernel) return {*input.only_kernel};
+  std::vector<KernelChoice> all;
+  for (const auto& code : input.code) {
+    for (const object::Kernel& kernel : code->kernels()) {
+      if (kernel.role == object::Kernel::Role::normal && input.snippet == (kernel.name == toolchain::kSnippetKernel))
+        all.push_back({code, &kernel});
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<KernelChoice> find_kernels(const Input& input, const std::optional<std::string>& name) {
-  std::vector<KernelChoice> all, best;
+  const std::vector<KernelChoice> all = kernels_of(input);
+  std::vector<KernelChoice> best;
   std::vector<std::string> names;
   int closest = 1;
-  for (const auto& code : input.code) {
-    for (const object::Kernel& kernel : code->kernels()) {
-      if (kernel.role != object::Kernel::Role::normal || input.snippet != (kernel.name == toolchain::kSnippetKernel))
-        continue;
-      all.push_back({code, &kernel});
-      names.push_back(kernel.plain_name);
-      const int score = name && !input.snippet ? closeness(kernel, *name) : 1;
-      if (score > closest) best.clear();
-      if (score >= closest) best.push_back(all.back());
-      closest = std::max(closest, score);
-    }
+  for (const KernelChoice& choice : all) {
+    names.push_back(choice.kernel->plain_name);
+    const int score = name && !input.snippet ? closeness(*choice.kernel, *name) : 1;
+    if (score > closest) best.clear();
+    if (score >= closest) best.push_back(choice);
+    closest = std::max(closest, score);
   }
   if (all.empty()) throw InputError("{} has no kernels", input.name);
   if (best.empty()) {

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "launch/execute.h"
+#include "launch/triton.h"
 #include "object/bundle.h"
 #include "toolchain/assemble.h"
 #include "toolchain/clean.h"
@@ -71,6 +72,8 @@ class Opener {
     } else {
       unpack(content);
     }
+    if (const std::optional<std::string> path = settings_.text("--triton-metadata"))
+      apply_triton_metadata(input_, read_file(*path, kMaxTritonMetadataBytes).view, *path);
     for (std::string& warning : warnings_) report_.warn(std::move(warning));
     return std::move(input_);
   }
@@ -224,9 +227,12 @@ Input open_input(std::string name, const Bytes& content, const Settings& setting
 }
 
 Input read_input(std::string_view path, const Settings& settings, report::Report& report, Targets targets) {
-  InputFile file(path);
+  const TritonFiles files = find_triton_files(std::string(path), settings.text("--kernel"));
+  Settings completed = settings;
+  if (files.metadata && !settings.has("--triton-metadata")) completed.set("--triton-metadata", *files.metadata);
+  InputFile file(files.code);
   const Bytes content = file.read_all(file.remaining() ? kMaxFileBytes : kMaxPipedBytes);
-  return open_input(path == "-" ? "<stdin>" : std::string(path), content, settings, report, targets);
+  return open_input(path == "-" ? "<stdin>" : files.code, content, completed, report, targets);
 }
 
 }  // namespace lanewise::launch

@@ -11,6 +11,11 @@
 
 namespace lanewise::launch {
 
+struct KernelChoice {
+  std::shared_ptr<const object::CodeObject> code;
+  const object::Kernel* kernel = nullptr;
+};
+
 /// A FILE of any kind, as code for one GPU.
 struct Input {
   std::string name;  // for messages
@@ -19,22 +24,20 @@ struct Input {
   std::vector<std::shared_ptr<const object::CodeObject>> code;
   bool snippet = false;
   Bytes program;  // the executable, where HIP source has a `main`
+  /// Where the file is about one of its code's kernels, as Triton's metadata is.
+  std::optional<KernelChoice> only_kernel;
 };
 
 enum class Targets : u8 { one, all_unless_named };
 
 /// Reads `path` ("-" for standard input), and compiles or assembles it if it is source. Uses --gpu, --wave-size,
-/// --language, -D, -I, -O, -g and --compiler-flag; sets the report's GPU, and adds warnings to it.
+/// --language, -D, -I, -O, -g, --compiler-flag and --triton-metadata, which it otherwise looks for beside the file.
+/// Sets the report's GPU, and adds warnings to it.
 Input read_input(std::string_view path, const Settings& settings, report::Report& report,
                  Targets targets = Targets::one);
 /// The same for content already in memory. `name` tells its language, unless its content or --language does.
 Input open_input(std::string name, const Bytes& content, const Settings& settings, report::Report& report,
                  Targets targets = Targets::one);
-
-struct KernelChoice {
-  std::shared_ptr<const object::CodeObject> code;
-  const object::Kernel* kernel = nullptr;
-};
 
 /// Those that a mangled name, a plain name or a glob picks; all of them for none. Throws InputError if that leaves
 /// none.
