@@ -15,7 +15,7 @@ class Bounds final : public Check {
   explicit Bounds(Context& context) : context_(context), packet_(context.launch.dispatch.packet) {
     // A program's runtime cuts every launch's arguments from one allocation, so going past them is no fault.
     const auto pool = context.memory().find(packet_.kernarg_address);
-    if (!pool || !context.launch.kernel || !context.launch.from_program) return;
+    if (!pool || !context.launch.kernel || !context.launch.has_program_memory) return;
     argument_bytes_ = context.launch.kernel->kernarg_bytes;
     const u64 end = packet_.kernarg_address + round_up(argument_bytes_, 16);
     if (argument_bytes_ != 0 && end < pool->end())

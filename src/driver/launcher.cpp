@@ -41,6 +41,7 @@ Launcher::Outcome Launcher::run(u32 gpu, runtime::Dispatch dispatch) {
   const u64 descriptor = dispatch.packet.kernel_object;
   const std::optional<launch::Module> module = code_.at(descriptor);
   launch::Launch launch{.device = *devices_[gpu], .dispatch = std::move(dispatch), .from_program = true};
+  launch.has_program_memory = true;
   if (module) {
     launch.module = &*module;
     launch.kernel = module->code->kernel_at_descriptor(descriptor - module->base);

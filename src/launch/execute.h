@@ -32,6 +32,8 @@ struct Launch {
   std::span<const AddressRange> uninitialised;
   /// It is a program's, so the host and other launches may write to memory while it runs.
   bool from_program = false;
+  /// A program's runtime laid its memory out, now or before it was captured: see kUnwrittenWord.
+  bool has_program_memory = false;
 
   std::string kernel_name() const;
   /// In workgroups, partial ones included.

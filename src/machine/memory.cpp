@@ -110,6 +110,11 @@ bool Memory::was_released(u64 address) const {
   return released_at(address) != nullptr;
 }
 
+std::vector<Allocation> Memory::released() const {
+  const std::shared_lock lock(mutex_);
+  return {released_.begin(), released_.end()};
+}
+
 std::string Memory::describe(u64 address) const {
   const std::shared_lock lock(mutex_);
   const auto next = allocations_.upper_bound(address);

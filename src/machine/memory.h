@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <shared_mutex>
@@ -32,6 +33,9 @@ struct Allocation {
   std::span<std::byte> bytes() const { return {host, size}; }
 };
 
+/// Is told of an allocation before a kernel touches it, perhaps many times and from several threads. It must not throw.
+using OnTouch = std::function<void(const std::shared_ptr<const Allocation>&)>;
+
 /// A device's address space. Every member may be called from any thread, also while kernels run.
 class Memory {
  public:
@@ -57,6 +61,8 @@ class Memory {
 
   /// Whether `address` was in one of the allocations released most recently, and is in none now.
   bool was_released(u64 address) const;
+  /// Those, oldest first, without their bytes.
+  std::vector<Allocation> released() const;
   /// For messages: "4 bytes past the end of buffer 'x' (4000 bytes at 0x7000100000)".
   std::string describe(u64 address) const;
 

@@ -64,6 +64,7 @@ const Allocation* Port::hold(u64 address) {
   }
   auto allocation = memory_->at_or_below(address);
   if (!allocation || address >= reach(*allocation)) return nullptr;
+  if (on_touch) on_touch(allocation);
   // Windows may still point into one that stood at this address, until the next refresh.
   auto& held = held_[allocation->address];
   if (held && held != allocation) replaced_.push_back(held);

@@ -65,6 +65,7 @@ class Port {
 
   std::array<Window, 4 * kWindowsOfAKind> windows{};
   bool faulted = false;
+  OnTouch on_touch;
 
  private:
   struct Stray {

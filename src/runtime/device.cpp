@@ -74,6 +74,8 @@ Device::~Device() = default;
 const target::Gpu& Device::gpu() const { return state_->gpu; }
 const Options& Device::options() const { return state_->options; }
 machine::Memory& Device::memory() { return *state_->memory; }
+std::vector<u32> Device::grid_barriers() const { return state_->barriers.counts(); }
+void Device::set_grid_barrier(u32 resource, u32 count) { state_->barriers.init(resource, count); }
 
 DispatchResult Device::dispatch(const Dispatch& dispatch) {
   if (dispatch.queue_address == 0) {

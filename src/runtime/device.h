@@ -34,6 +34,10 @@ class Device {
   const Options& options() const;
   machine::Memory& memory();
 
+  /// The count of each grid-wide barrier: besides memory, all that one launch leaves for the next.
+  std::vector<u32> grid_barriers() const;
+  void set_grid_barrier(u32 resource, u32 count);
+
   /// Runs a launch to its end or its first fault. Several threads may call it at once, and their launches all make
   /// progress. Throws InputError if the card would reject the packet or the descriptor.
   DispatchResult dispatch(const Dispatch& dispatch);

@@ -9,6 +9,7 @@
 #include "ir/registers.h"
 #include "machine/code.h"
 #include "machine/fault.h"
+#include "machine/memory.h"
 #include "target/target.h"
 
 namespace lanewise::machine {
@@ -46,6 +47,9 @@ struct Dispatch {
   machine::Observer* observer = nullptr;
   /// If given, the observer sees only the workgroups whose numbers pass. The others run at full speed, in their turn.
   std::function<bool(u64)> observes;
+  /// Runs at full speed, but as under an observer: on the calling thread, with clocks that count instructions.
+  bool repeatable = false;
+  machine::OnTouch on_touch;
   bool count_executions = false;  // for DispatchResult::executions
   /// For snippets: called when a wave's registers are set up, and with all of them true when it has ended.
   std::function<void(ir::Registers&)> on_wave_start;

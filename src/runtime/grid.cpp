@@ -54,9 +54,18 @@ u64 GridBarriers::phase(u32 resource) {
   return barriers_[resource % barriers_.size()].phase;
 }
 
+std::vector<u32> GridBarriers::counts() {
+  const std::lock_guard lock(mutex_);
+  std::vector<u32> all;
+  all.reserve(barriers_.size());
+  for (const Barrier& barrier : barriers_) all.push_back(barrier.awaited);
+  return all;
+}
+
 Grid::Grid(Device& d, const Dispatch& launched, const Abi& a, Kernel& k, GridBarriers& b)
     : device(d), dispatch(launched), abi(a), kernel(k), barriers(b), threads_(d.options().threads) {
-  if (dispatch.observer || dispatch.on_wave_end || device.options().shuffle_seed || abi.workgroups() < 2) threads_ = 1;
+  const bool in_order = dispatch.repeatable || dispatch.observer || device.options().shuffle_seed;
+  if (in_order || dispatch.on_wave_end || abi.workgroups() < 2) threads_ = 1;
   if (threads_ == 0) threads_ = usable_cpus();
   threads_ = std::clamp<u64>(abi.workgroups(), 1, std::max(threads_, 1u));
 }

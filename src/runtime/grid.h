@@ -19,6 +19,7 @@ class GridBarriers {
   /// The phase that the wave must wait for. The last to arrive sets the count anew.
   u64 arrive(u32 resource, u32 count);
   u64 phase(u32 resource);
+  std::vector<u32> counts();
 
  private:
   struct Barrier {

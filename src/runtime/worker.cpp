@@ -38,7 +38,8 @@ Worker::Worker(Grid& grid, bool on_launching_thread)
   const Options& options = grid.device.options();
   if (options.shuffle_seed) shuffle_.emplace(*options.shuffle_seed);
   compiled_ = options.engine == Engine::jit || kernel_.tier == Kernel::Tier::compiled;
-  core_.repeatable = grid.dispatch.observer || shuffle_;
+  core_.repeatable = grid.dispatch.repeatable || grid.dispatch.observer || shuffle_;
+  core_.port.on_touch = grid.dispatch.on_touch;
   if (grid.dispatch.count_executions) executions_ = machine::map_pages(sizeof(u64) * machine::Code::kMaxCounters);
   core_.executions = reinterpret_cast<u64*>(executions_.get());
   core_.clock_mhz = grid.device.gpu().clock_mhz;

@@ -31,7 +31,7 @@ std::unique_ptr<ShadowMemory::Page> ShadowMemory::device_page(u64 address) const
     std::fill_n(&page->undefined[first - address], end - first, 0xff);
   };
   for (const launch::AddressRange& range : launch_->uninitialised) mark(range.address, range.address + range.size);
-  if (!launch_->from_program) return page;
+  if (!launch_->has_program_memory) return page;
 
   // One word can hold the mark by chance, so it takes two in a row, or one that is a whole allocation.
   const machine::Memory& memory = launch_->device.memory();
