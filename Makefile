@@ -6,7 +6,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 .PHONY: all configure demo test random-programs built-ins piglit mutation bench validate lint format clean
 
 all: configure
-	cmake --build $(BUILD) --target lanewise
+	cmake --build $(BUILD) --target lanewise lanewise-library
 
 configure:
 	@tools/install-packages build

@@ -10,45 +10,6 @@
 namespace lanewise::launch {
 namespace {
 
-u32 dimensions_given(const Settings& settings) {
-  u32 most = 1;
-  for (const char* option : {"--grid", "--global-size", "--block"}) {
-    most = std::max<u32>(most, split(settings.text(option).value_or(""), ',').size());
-  }
-  return most;
-}
-
-u32 small_size(const Settings& settings, std::string_view option) {
-  const u64 bytes = settings.bytes(option).value_or(0);
-  if (bytes > low_bits(32)) throw InputError("{}: {} bytes is far more than any card has", option, bytes);
-  return bytes;
-}
-
-Geometry geometry_of(const object::Kernel& kernel, const Settings& settings, report::Report& report) {
-  if (settings.has("--grid") && settings.has("--global-size")) {
-    throw InputError("give --grid, in workgroups, or --global-size, in work-items, but not both");
-  }
-  const Dim3 one_wave{std::clamp(kernel.max_block, 1u, kernel.wave_size)};
-  const Dim3 block = settings.dim3("--block").value_or(kernel.required_block.value_or(one_wave));
-  const Dim3 grid = settings.dim3("--grid").value_or(Dim3{});
-  const auto items = [](u64 groups, u32 size) -> u32 {
-    if (groups * size <= low_bits(32)) return groups * size;
-    throw InputError("{} workgroups of {} are more than the limit for one dimension, {} work-items", groups, size,
-                     low_bits(32));
-  };
-  const Dim3 total = settings.dim3("--global-size")
-                         .value_or(Dim3{items(grid.x, block.x), items(grid.y, block.y), items(grid.z, block.z)});
-  if (kernel.uniform_workgroups && (total.x % block.x || total.y % block.y || total.z % block.z)) {
-    report.warn(fmt::format("'{}' was compiled for whole workgroups, so the partial ones may see the wrong size",
-                            kernel.plain_name));
-  }
-  return {total, block,
-          std::max(dimensions_given(settings), total.z > 1   ? 3u
-                                               : total.y > 1 ? 2u
-                                                             : 1u),
-          small_size(settings, "--dynamic-lds"), small_size(settings, "--stack-size")};
-}
-
 void check_options(const Input& input, const object::Kernel& kernel, const Settings& settings) {
   if (const auto size = settings.number("--wave-size"); size && size != kernel.wave_size) {
     throw InputError("'{}' was compiled for waves of {}, so --wave-size {} does not apply", kernel.plain_name,
@@ -56,12 +17,7 @@ void check_options(const Input& input, const object::Kernel& kernel, const Setti
   }
   if (!input.snippet && settings.has("--set"))
     throw InputError("--set is for bare snippets; give a kernel's arguments with --arg");
-  const std::size_t given = settings.all("--arg").size();
-  const bool undescribed = kernel.parameters.empty() && kernel.hidden_parameters.empty() && kernel.kernarg_bytes > 0;
-  if (kernel.has_metadata && !undescribed && given != kernel.parameters.size()) {
-    throw InputError("'{}' takes {} ({}), but was given {}; give one --arg for each", kernel.plain_name,
-                     counted(kernel.parameters.size(), "argument"), describe_parameters(kernel), given);
-  }
+  check_argument_count(kernel, settings.all("--arg").size(), "; give one --arg for each");
 }
 
 std::vector<Value> parse_arguments(const object::Kernel& kernel, const Settings& settings, Arguments& arguments,
@@ -104,20 +60,14 @@ class Job {
       if (!buffer.initialised) uninitialised.push_back({buffer.address, buffer.array.bytes.size()});
     }
 
-    Launch launch = prepare(kernel_, geometry, packed, controls);
+    Launch launch = prepare_launch(device_, module_, kernel_, geometry, packed, controls);
     launch.id = id;
     launch.snippet = input_.snippet;
     launch.uninitialised = uninitialised;
     std::optional<WaveState> registers;
     if (input_.snippet) start_as_snippet(launch.dispatch, [&](ir::Registers& wave) { presets.apply(wave); }, registers);
     const std::size_t findings = report_.findings.size();
-    if (!initialise_globals(controls)) return;
-    if (const std::optional<machine::Fault> fault = execute(launch, tool, report_).fault) {
-      const auto deed = missing_service(kernel_, fault->address);
-      if (!deed) return;
-      report_.findings.resize(findings);
-      throw Unsupported("'{}' {}, which needs its host program: lanewise run -- PROGRAM", kernel_.plain_name, *deed);
-    }
+    if (!initialise_globals(device_, module_, controls, report_) || !execute_alone(launch, tool, report_)) return;
 
     outputs.compare(report_.launches->back(), report_);
     if (!last && report_.findings.size() == findings) return;
@@ -129,26 +79,6 @@ class Job {
   }
 
  private:
-  Launch prepare(const object::Kernel& kernel, const Geometry& geometry, std::string_view packed,
-                 const Controls& controls) {
-    Launch launch{device_, prepare_dispatch(device_.memory(), module_, kernel, geometry, packed), 0, &module_, &kernel};
-    launch.dispatch.interrupt = controls.interrupt;
-    launch.dispatch.on_progress = controls.on_progress;
-    return launch;
-  }
-
-  bool initialise_globals(const Controls& controls) {
-    for (const object::Kernel& kernel : module_.code->kernels()) {
-      if (kernel.role != object::Kernel::Role::initialiser) continue;
-      Launch launch = prepare(kernel, {}, "", controls);
-      report::Report own;
-      if (!execute(launch, nullptr, own).fault) continue;
-      report_.findings.push_back(own.findings[0]);
-      return false;
-    }
-    return true;
-  }
-
   const Input& input_;
   const object::Kernel& kernel_;
   const Settings& settings_;

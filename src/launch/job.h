@@ -1,15 +1,9 @@
 #pragma once
 
-#include "launch/execute.h"
 #include "launch/input.h"
+#include "launch/standalone.h"
 
 namespace lanewise::launch {
-
-/// How whoever runs a job stays in touch with it.
-struct Controls {
-  const std::atomic<bool>* interrupt = nullptr;
-  std::function<void(u64 finished, u64 total)> on_progress;
-};
 
 /// Runs a kernel or a snippet as the launch options say, under `tool` unless that is null: makes the device and the
 /// arguments, launches (with --repeat, until a seed fails), then compares, saves and prints. Throws InputError.

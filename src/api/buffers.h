@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "launch/execute.h"
+
+namespace lanewise::api {
+
+/// The memory that a caller has allocated or mapped. Any thread may use it. Errors are InputErrors.
+class Buffers {
+ public:
+  explicit Buffers(runtime::Device& device) : device_(device) {}
+
+  u64 allocate(u64 size, std::string name, bool initialised);
+  u64 map(std::byte* host, u64 size, std::string name, bool writable);
+  void free(u64 address);
+
+  /// What the uninitialised buffers have yet to be given, by the host or by a kernel.
+  std::vector<launch::AddressRange> unwritten();
+
+ private:
+  runtime::Device& device_;
+  std::mutex mutex_;
+  struct Buffer {
+    std::shared_ptr<const machine::Allocation> allocation;
+    bool may_be_unwritten = false;
+  };
+  std::map<u64, Buffer> buffers_;
+};
+
+}  // namespace lanewise::api

@@ -1,0 +1,118 @@
+#include "api/gpu.h"
+
+#include <cstring>
+#include <filesystem>
+
+#include "api/errors.h"
+#include "api/options.h"
+#include "base/files.h"
+
+namespace lanewise::api {
+namespace {
+
+constexpr std::string_view kOptions =
+    "--engine= --threads= --host-cpu= --no-cache --memory= --bounds= --timeout= --shuffle=";
+
+Gpu& gpu_of(lanewise_gpu* handle) { return *required(handle, "gpu")->shared; }
+
+void allow_flags(unsigned flags, unsigned allowed) {
+  if (flags & ~allowed) throw InputError("the flags {:#x} do not apply here", flags & ~allowed);
+}
+
+/// Copies between the host and a range that lies in one allocation, which stays mapped meanwhile.
+void copy(Gpu& gpu, u64 address, u64 size, std::byte* to, const std::byte* from) {
+  if (size == 0) return;
+  const machine::Memory& memory = gpu.device.memory();
+  const auto allocation = memory.find(address);
+  if (!allocation || size > allocation->end() - address || (from && !allocation->writable)) {
+    throw InputError("cannot {} {} bytes at {:#x}, which is {}{}", from ? "write" : "read", size, address,
+                     memory.describe(address), from && allocation && !allocation->writable ? " and read-only" : "");
+  }
+  std::byte* device = allocation->host + (address - allocation->address);
+  std::memmove(from ? device : to, from ? from : device, size);
+}
+
+}  // namespace
+
+Gpu::Gpu(std::string name, const Settings& settings)
+    : name(std::move(name)),
+      device(target::find_gpu(this->name), launch::device_options(settings)),
+      json(report::to_json(device.gpu()).dump()) {}
+
+Gpu::Running::Running(Gpu& gpu) : gpu_(gpu) {
+  const std::lock_guard lock(gpu.mutex_);
+  if (gpu.running_++ == 0) gpu.interrupted = false;
+}
+
+Gpu::Running::~Running() {
+  const std::lock_guard lock(gpu_.mutex_);
+  --gpu_.running_;
+}
+
+}  // namespace lanewise::api
+
+using namespace lanewise;
+using namespace lanewise::api;
+
+const char* lanewise_version() { return LANEWISE_VERSION; }
+
+const char* lanewise_gpu_name(size_t index) {
+  const char* name = nullptr;
+  lanewise_error_free(guarded([&] {
+    if (index < target::gpus().size()) name = target::gpus()[index].name.c_str();
+  }));
+  return name;
+}
+
+lanewise_error* lanewise_open(const char* name, const char* const* options, lanewise_gpu** gpu) {
+  return guarded([&] {
+    lanewise_gpu*& handle = result(gpu, "gpu");
+    std::string chosen = name ? name : launch::gpu_name({}).value_or(std::string(launch::kDefaultGpu));
+    if (extension(chosen) == ".toml") chosen = std::filesystem::absolute(chosen);  // each load reads it again
+    handle = new lanewise_gpu{std::make_shared<Gpu>(chosen, parse_options(options, kOptions))};
+  });
+}
+
+void lanewise_close(lanewise_gpu* gpu) { delete gpu; }
+
+const char* lanewise_gpu_json(const lanewise_gpu* gpu) { return gpu ? gpu->shared->json.c_str() : nullptr; }
+
+void lanewise_interrupt(lanewise_gpu* gpu) {
+  if (gpu) gpu->shared->interrupted = true;
+}
+
+lanewise_error* lanewise_allocate(lanewise_gpu* gpu, size_t size, const char* name, unsigned flags,
+                                  lanewise_address* address) {
+  return guarded([&] {
+    lanewise_address& made = result(address, "address");
+    allow_flags(flags, LANEWISE_UNINITIALISED);
+    made = gpu_of(gpu).buffers.allocate(size, name ? name : "", flags != LANEWISE_UNINITIALISED);
+  });
+}
+
+lanewise_error* lanewise_map(lanewise_gpu* gpu, void* memory, size_t size, const char* name, unsigned flags,
+                             lanewise_address* address) {
+  return guarded([&] {
+    lanewise_address& made = result(address, "address");
+    allow_flags(flags, LANEWISE_READ_ONLY);
+    made = gpu_of(gpu).buffers.map(static_cast<std::byte*>(required(memory, "memory")), size, name ? name : "",
+                                   flags != LANEWISE_READ_ONLY);
+  });
+}
+
+lanewise_error* lanewise_free(lanewise_gpu* gpu, lanewise_address address) {
+  return guarded([&] {
+    if (address != 0) gpu_of(gpu).buffers.free(address);
+  });
+}
+
+lanewise_error* lanewise_write(lanewise_gpu* gpu, lanewise_address to, const void* from, size_t size) {
+  return guarded([&] {
+    copy(gpu_of(gpu), to, size, nullptr, static_cast<const std::byte*>(size ? required(from, "from") : from));
+  });
+}
+
+lanewise_error* lanewise_read(lanewise_gpu* gpu, void* to, lanewise_address from, size_t size) {
+  return guarded(
+      [&] { copy(gpu_of(gpu), from, size, static_cast<std::byte*>(size ? required(to, "to") : to), nullptr); });
+}

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "api/buffers.h"
+#include "lanewise.h"
+
+namespace lanewise::api {
+
+/// An open GPU. Its handle and its modules share it.
+struct Gpu {
+  Gpu(std::string name, const Settings& settings);
+
+  const std::string name;  // as the caller gave it, with any target features
+  runtime::Device device;
+  Buffers buffers{device};
+  const std::string json;
+  std::atomic<u64> launches = 0;
+
+  /// Counts a launch while it runs. An interruption lasts until all that it was meant for have ended.
+  class Running {
+   public:
+    explicit Running(Gpu& gpu);
+    Running(const Running&) = delete;
+    Running& operator=(const Running&) = delete;
+    ~Running();
+
+   private:
+    Gpu& gpu_;
+  };
+  std::atomic<bool> interrupted = false;
+
+ private:
+  std::mutex mutex_;
+  u32 running_ = 0;
+};
+
+}  // namespace lanewise::api
+
+struct lanewise_gpu {
+  std::shared_ptr<lanewise::api::Gpu> shared;
+};
