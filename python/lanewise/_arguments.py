@@ -1,0 +1,149 @@
+"""Hands a launch's arguments to the GPU."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+from . import _native
+from ._array import DeviceArray, on_device
+from ._device import Device
+from ._errors import InputError
+from ._values import by_value, element_name
+
+Parameter = dict[str, Any]  # as in a report's "arguments"; empty if the kernel does not describe it
+
+
+@dataclass(frozen=True)
+class Local:
+    """The argument for an OpenCL `local` pointer: that many bytes of LDS."""
+
+    nbytes: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.nbytes < 2**32:
+            raise InputError(f"LDS cannot have {self.nbytes} bytes")
+
+
+@dataclass
+class _HostArray:
+    position: int
+    name: str
+    array: NDArray[Any]
+    alignment: int  # that the compiler may count on
+
+    @property
+    def start(self) -> int:
+        return int(self.array.ctypes.data)
+
+    @property
+    def is_as_on_device(self) -> bool:
+        return self.array.flags.c_contiguous and self.array.dtype == on_device(self.array.dtype)
+
+
+def _pointer(address: int, dtype: numpy.dtype[Any] | None = None) -> _native.Argument:
+    element = element_name(dtype) if dtype is not None else None
+    return _native.Argument(address.to_bytes(8, "little"), 8, f"{element}*".encode() if element else None)
+
+
+def _alignment(parameter: Parameter, array: NDArray[Any]) -> int:
+    vector = re.search(r"[a-z](2|3|4|8|16)\b", parameter.get("type", "")) if "element" in parameter else None
+    return int(array.dtype.alignment) * (4 if vector and vector[1] == "3" else int(vector[1]) if vector else 1)
+
+
+def _overlapping(arrays: list[_HostArray]) -> Iterator[tuple[list[_HostArray], int]]:
+    """Views of the same bytes must share them on the GPU too. Gives each such group, and its size."""
+    group: list[_HostArray] = []
+    end = 0
+    for each in sorted(arrays, key=lambda each: each.start):
+        if group and each.start >= end:
+            yield group, end - group[0].start
+            group = []
+        group.append(each)
+        end = max(end, each.start + each.array.nbytes)
+    if group:
+        yield group, end - group[0].start
+
+
+class Arguments(contextlib.ExitStack):
+    """On leaving it, the arrays hold what the kernel wrote, and the GPU has let go of them."""
+
+    def __init__(self, device: Device, aligned: bool) -> None:
+        """With `aligned`, arrays start where a real allocation would, at the price of a copy."""
+        super().__init__()
+        self._device = device
+        self._can_map = device.can_map and not aligned
+
+    def pack(self, kernel: str, parameters: Sequence[Parameter], values: Sequence[object]) -> list[_native.Argument]:
+        packed: dict[int, _native.Argument] = {}
+        arrays = []
+        for position, value in enumerate(values):
+            parameter = parameters[position] if position < len(parameters) else {}
+            name = parameter.get("name") or f"arg{position}"
+            try:
+                if isinstance(value, numpy.ndarray) and parameter.get("kind") != "by_value":
+                    on_device(value.dtype)
+                    arrays.append(_HostArray(position, name, value, _alignment(parameter, value)))
+                else:
+                    packed[position] = self._pack_one(parameter, value)
+            except InputError as error:
+                raise InputError(f"argument {position} of '{kernel}' ({name}): {error}") from None
+        for each, address in self._place(arrays):
+            packed[each.position] = _pointer(address, each.array.dtype)
+        return [packed[position] for position in range(len(values))]
+
+    def _pack_one(self, parameter: Parameter, value: object) -> _native.Argument:
+        if isinstance(value, DeviceArray):
+            if value._device is not self._device:
+                raise InputError("the array is on another Gpu")
+            return _pointer(value.ptr, value.dtype)
+        if isinstance(value, Local):
+            return _native.Argument(None, value.nbytes, None)
+        if parameter.get("kind") == "dynamic_shared_pointer":
+            raise InputError("points to LDS; give its size, as in lanewise.Local(1024)")
+        if value is None:
+            return _pointer(0)
+        if parameter.get("kind") == "global_buffer":
+            if isinstance(value, (int, numpy.uint64)) and 0 <= value < 2**64:
+                return _pointer(int(value))
+            raise InputError(f"takes a NumPy array, a DeviceArray, an address or None, not a {type(value).__name__}")
+        content = by_value(value, parameter.get("element"), parameter.get("size"))
+        return _native.Argument(content, len(content), None)
+
+    def _place(self, arrays: list[_HostArray]) -> Iterator[tuple[_HostArray, int]]:
+        for each in arrays:
+            if not each.is_as_on_device:
+                yield each, self._place_rearranged(each, arrays)
+        groups = _overlapping([each for each in arrays if each.is_as_on_device])
+        # In the arguments' order, so that their addresses do not depend on the host's.
+        for group, size in sorted(groups, key=lambda pair: min(each.position for each in pair[0])):
+            address = self._place_bytes(group, size)
+            yield from ((each, address + each.start - group[0].start) for each in group)
+
+    def _place_rearranged(self, one: _HostArray, arrays: list[_HostArray]) -> int:
+        for other in arrays:
+            is_written = one.array.flags.writeable or other.array.flags.writeable
+            if other is not one and is_written and numpy.shares_memory(one.array, other.array):
+                raise InputError(f"{one.name} must be copied into little-endian C order, but shares memory with "
+                                 f"{other.name}; pass a copy of one of them")
+        copy = numpy.array(one.array, on_device(one.array.dtype), order="C")
+        copy.flags.writeable = one.array.flags.writeable
+        self.callback(lambda: copy.flags.writeable and numpy.copyto(one.array, copy))
+        return self._place_bytes([_HostArray(one.position, one.name, copy, one.alignment)], copy.nbytes)
+
+    def _place_bytes(self, group: list[_HostArray], size: int) -> int:
+        device, start, name = self._device, group[0].start, group[0].name
+        writable = [each for each in group if each.array.flags.writeable]
+        in_place = self._can_map and start % group[0].alignment == 0
+        flags = 0 if writable else _native.READ_ONLY
+        address = device.map(start, size, name, flags) if in_place else device.allocate(size, name)
+        self.callback(device.free, address)
+        if not in_place:
+            device.write(address, start, size)
+            for each in writable:
+                self.callback(device.read, each.start, address + each.start - start, each.array.nbytes)
+        return address
