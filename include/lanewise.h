@@ -92,7 +92,7 @@ LANEWISE_CHECKED lanewise_error* lanewise_read(lanewise_gpu* gpu, void* to, lane
 
 /* Loads a code object, a bundle, or the code in a host program or library; or compiles source. If `report` is not NULL,
  * it gets the compiler's warnings.
- * Options: -D, -I, -O, -g, --compiler-flag, --language, --wave-size. */
+ * Options: -D, -I, -O, -g, --compiler-flag, --language, --wave-size, --triton-metadata. */
 LANEWISE_CHECKED lanewise_error* lanewise_load(lanewise_gpu* gpu, const char* path, const char* const* options,
                                                lanewise_module** module, lanewise_report** report);
 /* The same for content in memory, which it copies. `name` is for messages, and its ending tells the language. */

@@ -1,6 +1,7 @@
 """Hands a launch's arguments to the GPU."""
 
 import contextlib
+import ctypes
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -77,8 +78,10 @@ class Arguments(contextlib.ExitStack):
         super().__init__()
         self._device = device
         self._can_map = device.can_map and not aligned
+        self._copies: list[NDArray[Any]] = []  # kept while they are mapped
 
-    def pack(self, kernel: str, parameters: Sequence[Parameter], values: Sequence[object]) -> list[_native.Argument]:
+    def pack(self, kernel: str, parameters: Sequence[Parameter],
+             values: Sequence[object]) -> "ctypes.Array[_native.Argument]":
         packed: dict[int, _native.Argument] = {}
         arrays = []
         for position, value in enumerate(values):
@@ -94,7 +97,7 @@ class Arguments(contextlib.ExitStack):
                 raise InputError(f"argument {position} of '{kernel}' ({name}): {error}") from None
         for each, address in self._place(arrays):
             packed[each.position] = _pointer(address, each.array.dtype)
-        return [packed[position] for position in range(len(values))]
+        return (_native.Argument * len(values))(*(packed[position] for position in range(len(values))))
 
     def _pack_one(self, parameter: Parameter, value: object) -> _native.Argument:
         if isinstance(value, DeviceArray):
@@ -105,7 +108,7 @@ class Arguments(contextlib.ExitStack):
             return _native.Argument(None, value.nbytes, None)
         if parameter.get("kind") == "dynamic_shared_pointer":
             raise InputError("points to LDS; give its size, as in lanewise.Local(1024)")
-        if value is None:
+        if value is None and parameter.get("kind") != "by_value":
             return _pointer(0)
         if parameter.get("kind") == "global_buffer":
             if isinstance(value, (int, numpy.uint64)) and 0 <= value < 2**64:
@@ -132,7 +135,9 @@ class Arguments(contextlib.ExitStack):
                                  f"{other.name}; pass a copy of one of them")
         copy = numpy.array(one.array, on_device(one.array.dtype), order="C")
         copy.flags.writeable = one.array.flags.writeable
-        self.callback(lambda: copy.flags.writeable and numpy.copyto(one.array, copy))
+        if copy.flags.writeable:
+            self.callback(numpy.copyto, one.array, copy)
+        self._copies.append(copy)
         return self._place_bytes([_HostArray(one.position, one.name, copy, one.alignment)], copy.nbytes)
 
     def _place_bytes(self, group: list[_HostArray], size: int) -> int:

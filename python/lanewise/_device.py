@@ -19,6 +19,15 @@ def on_collection(owner: object, function: Callable[..., object], *arguments: ob
     return finalizer
 
 
+def _fulfil(future: concurrent.futures.Future[_T], work: Callable[[], _T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+            del future
+
+
 class Device:
     def __init__(self, name: str | None, options: list[str], always_check: bool) -> None:
         self.handle = c_void_p()
@@ -52,15 +61,8 @@ class Device:
             return launch()
         future: concurrent.futures.Future[_T] = concurrent.futures.Future()
 
-        def work() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(launch())
-                except BaseException as error:
-                    future.set_exception(error)
-
         try:
-            threading.Thread(target=work, name="lanewise launch").start()
+            threading.Thread(target=_fulfil, args=(future, launch), name="lanewise launch").start()
             while not concurrent.futures.wait([future], 0.1).done:  # a signal may have gone to another thread
                 pass
             return future.result()

@@ -20,7 +20,7 @@ from ._module import Module
 StrPath = str | os.PathLike[str]
 Language = Literal["opencl", "hip", "assembly", "llvm"]
 _ENDINGS = {"assembly": ".s", "llvm": ".ll", "hip": ".hip", "opencl": ".cl"}
-_SIGNS = {".amdhsa_kernel": "assembly", "amdgpu_kernel": "llvm", "__global__": "hip"}
+_SIGNS: dict[str, Language] = {".amdhsa_kernel": "assembly", "amdgpu_kernel": "llvm", "__global__": "hip"}
 
 
 class _TritonKernel(Protocol):

@@ -58,7 +58,7 @@ class Kernel:
         return f"<lanewise.Kernel {self.name} for {self._info['target']}>"
 
     def __getitem__(self, geometry: Geometry) -> _Launcher:
-        return self._launcher("check" if self._module._device.always_check else "run")[geometry]
+        return _Launcher(self, "check" if self._module._device.always_check else "run")[geometry]
 
     def __call__(self, *arguments: object, global_size: Shape | None = None, **options: object) -> Report:
         return self[None, None](*arguments, global_size=global_size, **options)
@@ -75,27 +75,28 @@ class Kernel:
     @property
     def check(self) -> _Launcher:
         """`kernel.check[grid, block](...)` also looks for bugs."""
-        return self._launcher("check")
+        return _Launcher(self, "check")
 
     @property
     def profile(self) -> _Launcher:
         """`kernel.profile[grid, block](...)` also models its time on the card."""
-        return self._launcher("profile")
-
-    def _launcher(self, tool: str) -> _Launcher:
-        return _Launcher(self, tool)
+        return _Launcher(self, "profile")
 
     def _launch(self, tool: str, grid: tuple[int, ...], block: tuple[int, ...], values: Sequence[object],
                 options: list[str]) -> Report:
         device, parameters = self._module._device, self._info["arguments"]
         if parameters and len(values) != len(parameters):
-            names = ", ".join(f"{each['type']} {each['name']}".strip() or f"{each['size']} bytes" for each in parameters)
+            names = ", ".join(each["name"] or each["type"] or f"{each['size']} bytes" for each in parameters)
             raise InputError(f"'{self.name}' takes {len(parameters)} arguments ({names}), but was given {len(values)}")
+        required = self._info.get("required_block")
+        if required and block and [*block, 1, 1][:3] != required:
+            raise InputError(f"'{self.name}' needs a block of {tuple(required)}, not {block}; to give only a grid of "
+                             "several dimensions, write kernel[(x, y), None]")
         # A profile must not depend on where the host happened to put an array.
         with Arguments(device, aligned=tool == "profile") as arguments:
             packed = arguments.pack(self.name, parameters, values)
-            launch = _native.Launch(_native.Dim3(*grid), _native.Dim3(*block), (_native.Argument * len(packed))(*packed),
-                                    len(packed), _native.option_list(options))
+            launch = _native.Launch(_native.Dim3(*grid), _native.Dim3(*block), packed, len(packed),
+                                    _native.option_list(options))
             try:
                 report = device.interruptibly(lambda: _native.call_for_report(tool, self._handle, launch))
             except FindingsError as error:

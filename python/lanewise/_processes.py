@@ -25,10 +25,10 @@ def serve() -> None:
         while True:
             function, arguments = pickle.load(sys.stdin.buffer)
             try:
-                answer = function(*arguments), None
+                answer = pickle.dumps((function(*arguments), None))
             except Exception as error:
-                answer = None, error
-            pickle.dump(answer, sys.stdout.buffer)
+                answer = pickle.dumps((None, error))
+            sys.stdout.buffer.write(answer)
             sys.stdout.buffer.flush()
 
 

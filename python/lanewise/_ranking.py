@@ -29,7 +29,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Result:
-    """`seconds` and `cycles` are modelled, and only there if `status` is "ok". Otherwise `message` says what happened."""
+    """`seconds` and `cycles` are modelled, and there only if `status` is "ok". Else `message` says what happened."""
 
     variant: Variant
     status: Literal["ok", "wrong", "failed"]

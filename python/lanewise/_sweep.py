@@ -6,9 +6,9 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Union
 
 import numpy
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from ._ranking import Ranking, Result, Variant
 from ._trial import Files, Trial, gather
 
 _T = TypeVar("_T")
-PerVariant = _T | Callable[[Variant], _T]
+PerVariant = Union[_T, Callable[[Variant], _T]]
 Progress = Callable[[Result, int, int], object]
 
 # Trials are made as they are needed, since each may hold arrays of its own.
@@ -74,7 +74,7 @@ class _ProgressLine:
 
 
 def _results(trials: Iterable[Trial], executor: concurrent.futures.Executor,
-             journal: Journal | None) -> Iterator[tuple[int, Result]]:
+             journal: Journal | None) -> Generator[tuple[int, Result], None, None]:
     """Each with its trial's position, as they come."""
     pending: dict[concurrent.futures.Future[Result], tuple[int, Variant, str]] = {}
 
@@ -141,7 +141,7 @@ def sweep(
     path, files = _read_source(source, language, folders)
 
     macros = {name: _choices(values) for name, values in (defines or {}).items()}
-    sizes = [None] if blocks is None else [as_sizes(block) for block in _choices(blocks)]
+    sizes = [None if block is None else as_sizes(block) for block in _choices(blocks)]
     variants = [Variant(card, dict(zip(macros, values)), block)
                 for card in cards for values in itertools.product(*macros.values()) for block in sizes]
     variants = list(filter(where, variants))
@@ -150,7 +150,8 @@ def sweep(
     trials = (
         Trial(variant, files, path, folders, device_files.get(variant.gpu), kernel, flags,
               as_sizes(_value(grid, variant)), _value(dynamic_lds, variant), list(_value(arguments, variant)),
-              {key: numpy.asarray(values) for key, values in _value(expect, variant).items()}, rtol, atol, timeout, check)
+              {key: numpy.asarray(values) for key, values in _value(expect, variant).items()},
+              rtol, atol, timeout, check)
         for variant in variants)
 
     kept = None if journal is None else Journal(journal)

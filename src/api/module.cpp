@@ -13,7 +13,7 @@ using namespace lanewise::api;
 
 namespace {
 
-constexpr std::string_view kOptions = "-D= -I= -O= -g --compiler-flag= --language= --wave-size=";
+constexpr std::string_view kOptions = "-D= -I= -O= -g --compiler-flag= --language= --wave-size= --triton-metadata=";
 
 lanewise_error* load(lanewise_gpu* gpu, const char* const* options, lanewise_module** module, lanewise_report** wanted,
                      const auto& read) {

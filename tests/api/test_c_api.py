@@ -12,9 +12,9 @@ LIBRARY = Path(PROGRAM).parents[1] / "lib/liblanewise.so"
 
 
 def run_c(source, folder, language="c", standard="c99"):
-    subprocess.run(["clang++-22", "-x", language, f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Werror", source,
-                    f"-I{ROOT}/include", f"-L{LIBRARY.parent}", f"-Wl,-rpath,{LIBRARY.parent}", "-llanewise", "-o",
-                    folder / "program"], check=True)
+    subprocess.run(["clang++-22", "-x", language, f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Werror",
+                    source, f"-I{ROOT}/include", f"-L{LIBRARY.parent}", f"-Wl,-rpath,{LIBRARY.parent}", "-llanewise",
+                    "-o", folder / "program"], check=True)
     return subprocess.run(folder / "program", capture_output=True, text=True, timeout=120, cwd=folder)
 
 

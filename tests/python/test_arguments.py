@@ -57,11 +57,14 @@ def test_a_kernel_sees_c_order_and_the_array_gets_its_results(module, layout, to
 
 
 def test_an_array_is_not_copied():
-    x = np.zeros(8, np.int32)
-    lanewise.Gpu(memory="1M").compile(SOURCE).count[1, 8](big := np.zeros(1 << 26, np.int32))
-    assert big[7] == 7
-    lanewise.Gpu(bounds="page").compile(SOURCE).count[1, 9](x)  # here it is, or the host's next word would change
-    assert x[7] == 7
+    lanewise.Gpu(memory="1M").compile(SOURCE).count[1, 8](larger_than_the_gpu := np.zeros(1 << 26, np.int32))
+    assert larger_than_the_gpu[7] == 7
+
+
+def test_loose_bounds_do_not_reach_the_hosts_memory():
+    x = np.zeros(9, np.int32)
+    lanewise.Gpu(bounds="page").compile(SOURCE).count[1, 9](x[:8])
+    assert x[7:].tolist() == [7, 0]
 
 
 @pytest.mark.parametrize("tool", ["check", "profile"])

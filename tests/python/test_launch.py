@@ -4,6 +4,7 @@ import concurrent.futures
 import html
 import json
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -25,8 +26,8 @@ def saxpy_is_right(gpu, n=1000):
     return (y == 2.5 * x + 1).all()
 
 
-def python(script, **options):
-    return subprocess.Popen([sys.executable, "-c", textwrap.dedent(script)], stdout=subprocess.PIPE, text=True, **options)
+def python(script):
+    return subprocess.Popen([sys.executable, "-c", textwrap.dedent(script)], stdout=subprocess.PIPE, text=True)
 
 
 def test_separate_gpus_work_from_separate_threads():
@@ -196,9 +197,9 @@ def test_the_pytest_fixture(tmp_path):
     """))
 
     def outcomes(*options):
-        done = subprocess.run([sys.executable, "-m", "pytest", "-v", "-p", "lanewise.pytest_plugin", *options], text=True,
-                              cwd=tmp_path, capture_output=True)
-        return [" ".join(line.split("::")[1].split()[:2]) for line in done.stdout.splitlines() if line.startswith("test_mine.py::")]
+        done = subprocess.run([sys.executable, "-m", "pytest", "-v", "-p", "lanewise.pytest_plugin", *options],
+                              text=True, cwd=tmp_path, capture_output=True)
+        return re.findall(r"^test_mine.py::(\S+ \w+)", done.stdout, re.M)
 
     own = "test_own[mi210] PASSED"
     assert outcomes() == [f"test_race[{name}] PASSED" for name in ("vega64", "mi300x", "rx7900xtx")] + [own]

@@ -78,9 +78,9 @@ def test_cards_blocks_and_where(sweep):
 
 def test_check_fails_a_variant_that_is_right_by_luck():
     def status(check):
-        return lanewise.sweep("kernel void k(global int* x) { x[get_group_id(0)] = 1; x[2] = get_group_id(0); x[2] = 0; "
-                              "x[3] = *(volatile global int*)&x[1 - get_group_id(0)] & 2; }", gpus="gfx1100", grid=2,
-                              blocks=[1], arguments=[np.zeros(4, np.int32)], expect={0: [1, 1, 0, 0]}, check=check)[0].status
+        source = "kernel void k(global int* x) { x[get_group_id(0)] = 1; x[2] = x[1 - get_group_id(0)] & 2; }"
+        return lanewise.sweep(source, gpus="gfx1100", grid=2, blocks=[1], arguments=[np.zeros(3, np.int32)],
+                              expect={0: [1, 1, 0]}, check=check)[0].status
 
     assert (status(False), status(True)) == ("ok", "failed")
 
