@@ -5,10 +5,12 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/typography.h"
 #include "debug/front_end.h"
 #include "debug/line_reader.h"
 #include "debug/views.h"
@@ -50,7 +52,13 @@ class InterruptHandler {
 };
 
 int open_commands(const Settings& settings) {
+  constexpr u64 kLargestScript = 256 << 20;
   const std::optional<std::string> path = settings.text("--commands");
+  if (std::error_code error; path && std::filesystem::is_regular_file(*path, error)) {
+    const Spool decoded;
+    Spool::append(decoded.path(), read_text(*path, kLargestScript));
+    return open(decoded.path().c_str(), O_RDONLY | O_CLOEXEC);
+  }
   const int descriptor = path ? open(path->c_str(), O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) throw InputError("cannot read {}: {}", path.value_or("standard input"), std::strerror(errno));
   return descriptor;
@@ -95,7 +103,7 @@ class Console final : public FrontEnd {
     repeated_.clear();
     Reply reply;
     try {
-      reply = execute(session, line);
+      reply = execute(session, undo_typography(line));
     } catch (const InputError& error) {
       reply.text = fmt::format("error: {}\n", error.what());
     }

@@ -1,5 +1,6 @@
 #include "launch/element.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -7,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "semantics/minifloat.h"
 
 namespace lanewise::launch {
 namespace {
@@ -27,11 +29,11 @@ constexpr Row kTypes[] = {
     {"i16", signed_integer, 2, "i2", "short"},
     {"u16", unsigned_integer, 2, "u2", "ushort|unsigned short"},
     {"i32", signed_integer, 4, "i4", "int"},
-    {"u32", unsigned_integer, 4, "u4", "uint|unsigned int"},
+    {"u32", unsigned_integer, 4, "u4", "uint|unsigned|unsigned int"},
     {"i64", signed_integer, 8, "i8", "long|long long"},
-    {"u64", unsigned_integer, 8, "u8", "ulong|unsigned long|unsigned long long"},
-    {"f16", real, 2, "f2", "half|_Float|__half", 10},
-    {"bf16", real, 2, "u2", "__bf|__hip_bfloat|hip_bfloat", 7},
+    {"u64", unsigned_integer, 8, "u8", "ulong|size_t|unsigned long|unsigned long long"},
+    {"f16", real, 2, "f2", "half|_Float16|__half", 10},
+    {"bf16", real, 2, "u2", "__bf16|__hip_bfloat16|__hip_bfloat162|hip_bfloat16", 7},
     {"f32", real, 4, "f4", "float", 23},
     {"f64", real, 8, "f8", "double", 52},
     {"c64", complex, 8, "c8"},
@@ -47,21 +49,12 @@ std::optional<ElementType> find_row(const auto& matches) {
   return std::nullopt;
 }
 
-double decode_16(u32 bits, int fraction_bits) {
-  const int top = (1 << (15 - fraction_bits)) - 1, exponent = bit_field(bits, fraction_bits, 15 - fraction_bits);
-  const u32 fraction = bit_field(bits, 0, fraction_bits);
-  const double finite =
-      std::ldexp(fraction + (exponent ? 1 << fraction_bits : 0), std::max(exponent, 1) - top / 2 - fraction_bits);
-  return std::copysign(exponent < top ? finite : fraction ? NAN : INFINITY, bits >> 15 ? -1 : 1);
+std::optional<ElementType> find_declared(std::string_view name) {
+  return find_row([&](const Row& row) { return !name.empty() && std::ranges::count(split(row.declared, '|'), name); });
 }
 
-u32 encode_16(double value, int fraction_bits) {
-  const u32 sign = u32{std::signbit(value)} << 15, infinity = 0x7fff >> fraction_bits << fraction_bits;
-  if (!std::isfinite(value)) return sign | infinity | u32{std::isnan(value)} << (fraction_bits - 1);
-  const int least = 1 - static_cast<int>(infinity >> fraction_bits) / 2, exponent = std::max(std::ilogb(value), least);
-  // A significand that rounds up to the next power of two carries into the exponent.
-  const auto significand = static_cast<u32>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-  return sign | std::min((static_cast<u32>(exponent - least) << fraction_bits) + significand, infinity);
+const semantics::Minifloat& narrow_format(const ElementType& type) {
+  return type.name == "f16" ? semantics::kF16 : semantics::kBf16;
 }
 
 }  // namespace
@@ -75,12 +68,13 @@ std::optional<ElementType> ElementType::from_numpy(std::string_view code) {
 }
 
 std::optional<ElementType> ElementType::from_declaration(std::string_view declared) {
-  std::string bare = replace_all(replace_all(declared, " const", ""), " volatile", "");
-  if (bare.ends_with('*')) bare.pop_back();
-  while (!bare.empty() && is_digit(bare.back())) bare.pop_back();
-  return find_row([&](const Row& row) {
-    return !bare.empty() && fmt::format("|{}|", row.declared).find("|" + bare + "|") != std::string::npos;
-  });
+  const std::string plain = replace_all(replace_all(declared, " const", ""), " volatile", "");
+  std::string_view bare = trim(plain);
+  if (bare.ends_with('*')) bare.remove_suffix(1);
+  if (constexpr std::string_view kHipVector = "HIP_vector_type<"; bare.starts_with(kHipVector) && bare.ends_with('>'))
+    return find_declared(split(bare.substr(kHipVector.size()), ',')[0]);
+  if (std::optional<ElementType> type = find_declared(bare)) return type;
+  return find_declared(bare.substr(0, bare.find_last_not_of("0123456789") + 1));
 }
 
 long double ElementType::read(const std::byte* bytes) const {
@@ -88,13 +82,13 @@ long double ElementType::read(const std::byte* bytes) const {
   std::memcpy(&bits, bytes, size);
   if (kind == signed_integer) return static_cast<i64>(bits << (64 - 8 * size)) >> (64 - 8 * size);
   if (kind != real) return bits;
-  if (size == 2) return decode_16(bits, fraction_bits);
+  if (size == 2) return narrow_format(*this).decode(bits);
   return size == 4 ? std::bit_cast<float>(static_cast<u32>(bits)) : std::bit_cast<double>(bits);
 }
 
 u64 ElementType::encode(double value) const {
   if (kind != real) return kind == boolean ? value != 0 : static_cast<u64>(value) & low_bits(8 * size);
-  if (size == 2) return encode_16(value, fraction_bits);
+  if (size == 2) return narrow_format(*this).encode(value);
   return size == 4 ? std::bit_cast<u32>(static_cast<float>(value)) : std::bit_cast<u64>(value);
 }
 

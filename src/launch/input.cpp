@@ -140,7 +140,7 @@ class Opener {
 
   void assemble(toolchain::Source source) {
     using toolchain::find_directive;
-    source.text = toolchain::clean_assembly(source, card(), warnings_);
+    source.text = toolchain::clean_assembly(source, card(), warnings_, settings_.all("-D"));
     if (find_directive(source.text, ".amd_kernel_code_t")) {
       throw Unsupported("{} is for code object version 2; describe the kernel with .amdhsa_kernel", input_.name);
     }

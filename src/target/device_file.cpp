@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/typography.h"
 #include "target/gpu.h"
 
 namespace lanewise::target {
@@ -132,7 +133,7 @@ void derive_from_target(Gpu& gpu) {
 
 toml::table parse_toml(std::string_view text, std::string_view origin) {
   try {
-    return toml::parse(replace_all(text, "\u00a0", " "));
+    return toml::parse(undo_typography(text));
   } catch (const toml::parse_error& error) {
     throw InputError("{}:{}:{}: {}", origin, error.source().begin.line, error.source().begin.column,
                      error.description());

@@ -1,124 +1,19 @@
 #include "toolchain/clean.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
-#include <span>
-#include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "toolchain/lines.h"
+#include "toolchain/tool_output.h"
 
 namespace lanewise::toolchain {
 namespace {
 
-using Lines = std::vector<std::string>;
 using Names = std::set<std::string, std::less<>>;
-
-constexpr std::pair<std::string_view, std::string_view> kTypography[] = {
-    {"\u00a0", " "}, {"\u2002", " "}, {"\u2003", " "},  {"\u2007", " "},  {"\u2009", " "}, {"\u202f", " "},
-    {"\u3000", " "}, {"\u200b", ""},  {"\u200e", ""},   {"\u2060", ""},   {"\ufeff", ""},  {"\u2212", "-"},
-    {"\u2013", "-"}, {"\u2011", "-"}, {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"},
-};
-
-Lines lines_of(std::string_view text) {
-  const std::vector<std::string_view> lines = split(text, '\n');
-  return {lines.begin(), lines.end()};
-}
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
-bool is_name_character(char c) { return is_word_character(c) || c == '.' || c == '$'; }
-
-std::string_view leading(std::string_view text, bool (*belongs)(char)) {
-  return {text.begin(), std::ranges::find_if_not(text, belongs)};
-}
-
-/// Only if every line has one and they rise; otherwise they may be labels or data.
-void remove_line_numbers(Lines& lines) {
-  const bool numeric_labels = std::ranges::any_of(lines, [](std::string_view line) {
-    const std::size_t branch = line.find("branch");
-    const std::string_view target =
-        branch == line.npos ? "" : trim(line.substr(std::min(line.find_first_of(" \t", branch), line.size())));
-    return !leading(target, is_digit).empty() &&
-           starts_with_any(target.substr(leading(target, is_digit).size()), {"b", "f"});
-  });
-  Lines stripped;
-  std::optional<u64> last;
-  for (const std::string& line : lines) {
-    std::string_view rest = trim(line);
-    if (!rest.empty()) {
-      const std::string_view digits = leading(rest, is_digit);
-      const std::optional<u64> number = parse_unsigned(digits);
-      if (!number || number <= last) return;
-      last = number;
-      rest.remove_prefix(digits.size());
-      if (rest.starts_with(':') && numeric_labels) return;
-      if (trim(rest).starts_with('|')) rest = trim(rest);
-      if (starts_with_any(rest, {":", "|", ". ", ".\t", ")"}) || rest == ".") rest.remove_prefix(1);
-      if (!rest.empty() && is_space(rest[0])) rest.remove_prefix(1);
-    }
-    stripped.emplace_back(rest);
-  }
-  lines = std::move(stripped);
-}
-
-void keep_one_target(Lines& lines, const target::Target* wanted, std::string_view file) {
-  constexpr std::string_view kMark = "__CLANG_OFFLOAD_BUNDLE____";
-  std::vector<std::string> found;
-  bool bundled = false, keeping = true, kept = false;
-  for (std::string& line : lines) {
-    if (line.find(kMark) != line.npos) {
-      const std::size_t at = line.find("-gfx");
-      const bool starts = line.find("__START__") != line.npos && at != line.npos;
-      const target::Target* code = nullptr;
-      if (starts)
-        code = target::find_target(found.emplace_back(trim(split(std::string_view(line).substr(at + 1), ':')[0])));
-      keeping = !kept && code && (!wanted || runs_on(*code, *wanted));
-      kept |= keeping;
-      bundled = true;
-      line.clear();
-    }
-    if (!keeping) line.clear();
-  }
-  if (bundled && !kept)
-    throw InputError("{} has no code for {}; it has {}", file, wanted ? wanted->name : "a GPU that lanewise runs",
-                     found.empty() ? "only the host's" : join(found));
-}
-
-/// Where the host's assembly was pasted around the GPU's, with nothing to mark the joins.
-void drop_host_code(Lines& lines) {
-  const auto is_directive = [](std::string_view name) {
-    return [name](const std::string& line) { return trim(line).starts_with(name); };
-  };
-  const auto first = std::ranges::find_if(lines, is_directive(".amdgcn_target"));
-  const auto last = std::find_if(first, lines.end(), is_directive(".end_amdgpu_metadata"));
-  if (last == lines.end()) return;
-  for (const std::span outside : {std::span(lines.begin(), first), std::span(last + 1, lines.end())}) {
-    const auto is_host_code = [](const std::string& line) {
-      return starts_with_any(trim(line), {"retq", "pushq", "movq"});
-    };
-    if (std::ranges::any_of(outside, is_host_code)) std::ranges::fill(outside, "");
-  }
-}
-
-/// "0000000000001600 <saxpy>:" becomes a label, and headings go.
-void undo_listing(std::string& line) {
-  const std::string_view text = trim(line);
-  const std::string_view after_address = trim(text.substr(leading(text, is_hex_digit).size()));
-  if (text.find("file format elf64-amdgpu") != text.npos || text.starts_with("Disassembly of section") ||
-      text == "...") {
-    line.clear();
-  } else if (after_address.starts_with('<') && after_address.ends_with(">:")) {
-    const std::string_view name = after_address.substr(1, after_address.size() - 3);
-    line = name.starts_with(".text") ? "" : fmt::format("\"{}\":", name);
-  } else if (!text.empty() && is_digit(text[0]) && after_address.starts_with(':') &&
-             std::ranges::any_of(leading(text, is_hex_digit), is_letter) && !text.starts_with("0b")) {
-    line = std::string(after_address.substr(1));
-  }
-}
 
 bool is_mnemonic(std::string_view word) {
   return starts_with_any(lower(word),
@@ -141,15 +36,26 @@ bool is_constant_name(std::string_view word) {
          word == "SRC0" || word == "SRC1" || word == "SRC2" || word == "DST";
 }
 
-/// In an instruction whose mnemonic is in capitals, any word but the user's own names; in others, only registers.
+/// `after` is the text that follows it.
+bool is_modifier(std::string_view word, std::string_view after) {
+  constexpr std::string_view kFlags[] = {"clamp", "glc", "slc", "dlc",   "sc0",  "sc1",
+                                         "nt",    "gds", "lds", "offen", "idxen"};
+  return after.starts_with(':') || (word.ends_with("cnt") && after.starts_with('(')) ||
+         std::ranges::count(kFlags, word);
+}
+
+/// In an instruction whose mnemonic is in capitals, any word but the user's own names; in others, only LLVM's.
 void lower_words(std::string& code, bool capitals, const Names& defined) {
   for (std::size_t at = 0; at < code.size(); ++at) {
     const std::string_view word = leading(std::string_view(code).substr(at), is_name_character);
     const std::string small = lower(word);
     const bool swizzle = at > 0 && code[at - 1] == '(' && word == "QUAD_PERM",
                parameter = at > 0 && code[at - 1] == '\\';
+    // A name in a range of registers, as in v[FIRST:LAST], may come from an included file.
+    const bool modifier =
+        at > 0 && is_space(code[at - 1]) && is_modifier(small, std::string_view(code).substr(at + word.size()));
     if (small != word && !parameter && !defined.contains(word) &&
-        (is_register(small) || is_mnemonic(word) || (capitals && !is_constant_name(word) && !swizzle))) {
+        (is_register(small) || is_mnemonic(word) || modifier || (capitals && !is_constant_name(word) && !swizzle))) {
       code.replace(at, small.size(), small);
     }
     at += small.size();
@@ -168,12 +74,41 @@ void separate_operands(std::string& code) {
   }
 }
 
-Names defined_names(const Lines& lines) {
+/// ".REPT" becomes ".rept", but ".LBB0_1:" is a label.
+void lower_directive(std::string& line, const Names& defined) {
+  const std::string_view word = leading(trim(line), is_name_character);
+  if (word.starts_with('.') && !defined.contains(word))
+    line.replace(word.data() - line.data(), word.size(), lower(word));
+}
+
+/// Takes out each /* */ that ends on its line, and a closing "# comment". `open` says whether a longer /* has begun.
+void remove_comments(std::string& line, bool& open) {
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const std::string_view rest = std::string_view(line).substr(at);
+    if (open) {
+      open = !rest.starts_with("*/");
+      at += !open;
+    } else if (rest.starts_with("/*")) {
+      const std::size_t closes = rest.find("*/", 2);
+      open = closes == rest.npos;
+      if (!open) line.replace(at, closes + 2, closes + 2, ' ');
+      ++at;
+    } else if (rest.starts_with('"')) {
+      for (++at; at < line.size() && line[at] != '"'; ++at) at += line[at] == '\\';
+    } else if (starts_with_any(rest, {";", "//", "#"})) {
+      if (rest.starts_with("# ") && !trim(std::string_view(line).substr(0, at)).empty()) line.erase(at);
+      return;
+    }
+  }
+}
+
+Names defined_names(const Lines& lines, std::span<const std::string> defines) {
   Names names;
+  for (const std::string& define : defines) names.emplace(leading(define, is_name_character));
   for (const std::string& line : lines) {
     std::string_view text = trim(line);
-    const bool directive = starts_with_any(text, {".set", ".equ", ".macro"});
-    if (directive) text = trim(text.substr(leading(text, is_name_character).size()));
+    const bool directive = starts_with_any(lower(text.substr(0, 7)), {".set", ".equ", ".macro", "#define"});
+    if (directive) text = trim(text.substr(1 + leading(text.substr(1), is_name_character).size()));
     if (text.starts_with('"')) names.emplace(text.substr(1, text.rfind('"') - 1));
     const std::string_view name = leading(text, is_name_character);
     if (directive || starts_with_any(trim(text.substr(name.size())), {":", "="})) names.emplace(name);
@@ -184,10 +119,7 @@ Names defined_names(const Lines& lines) {
 /// Returns the comment that followed the instruction.
 std::string clean_instruction(std::string& line, const Names& defined) {
   std::string_view text = trim(line);
-  if (const std::size_t closes = text.find("*/");
-      closes != text.npos && (closes < text.find("/*") || text.starts_with("/*"))) {
-    text = trim(text.substr(closes + 2));
-  }
+  if (const std::size_t closes = text.find("*/"); closes < text.find("/*")) text = trim(text.substr(closes + 2));
   if (const std::size_t label = leading(text, is_name_character).size(); text.substr(label).starts_with(':')) {
     text = trim(text.substr(label + 1));
   }
@@ -204,39 +136,29 @@ std::string clean_instruction(std::string& line, const Names& defined) {
 
 }  // namespace
 
-std::string clean_pasted(std::string_view text) {
-  std::string plain(text);
-  if (std::ranges::any_of(plain, [](char c) { return u8(c) >= 0x80; })) {
-    for (const auto& [from, to] : kTypography) plain = replace_all(plain, from, to);
-  }
-  Lines lines = lines_of(plain);
-  for (std::string& line : lines) {
-    for (std::size_t at = 0; (at = line.find("\033[", at)) != line.npos;) {  // a terminal's colours
-      line.erase(at, std::min(line.find_first_not_of("0123456789;", at + 2), line.size()) + 1 - at);
-    }
-    if (trim(line).starts_with("```")) line.clear();
-  }
-  remove_line_numbers(lines);
-  return join(lines, "\n");
-}
-
-std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings) {
+std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings,
+                           std::span<const std::string> defines) {
   Lines lines = lines_of(clean_pasted(source.text));
-  keep_one_target(lines, wanted, source.name);
-  drop_host_code(lines);
-  if (source.text.find(".end_amdgpu_metadata") == std::string::npos) {
-    std::ranges::for_each(lines, undo_listing);
-  }
-  const Names defined = defined_names(lines);
-  bool in_metadata = false, warned = false;
+  extract_code(lines, wanted, source.name);
+  const Names defined = defined_names(lines, defines);
+  const bool preprocessed = needs_preprocessor(join(lines, "\n"));
+  bool in_metadata = false, in_comment = false;
+  std::set<std::string_view> warned;
+  const auto warn_once = [&](const std::string& line, std::string_view mark, std::string_view rest) {
+    if (warned.insert(mark).second)
+      warnings.push_back(
+          fmt::format("{}:{}: '{}' starts a comment, so {}", source.name, &line - lines.data() + 1, mark, rest));
+  };
   for (std::string& line : lines) {
     if (starts_with_any(trim(line), {".amdgpu_metadata", ".end_amdgpu_metadata"})) in_metadata = trim(line)[1] == 'a';
     if (in_metadata) continue;
+    remove_comments(line, in_comment);
+    lower_directive(line, defined);
     const std::string comment = clean_instruction(line, defined);
-    if (comment.starts_with(';') && is_mnemonic(trim(comment.substr(1))) && !std::exchange(warned, true)) {
-      warnings.push_back(fmt::format("{}:{}: ';' starts a comment, so '{}' does not run; give each instruction a line",
-                                     source.name, &line - lines.data() + 1, trim(comment.substr(1))));
-    }
+    if (comment.starts_with(';') && is_mnemonic(trim(comment.substr(1))))
+      warn_once(line, ";", fmt::format("'{}' does not run; give each instruction a line", trim(comment.substr(1))));
+    if (!preprocessed && trim(line).starts_with('#') && trim(trim(line).substr(1)) == "endif")
+      warn_once(line, "# ", "the lines before it run whatever their condition; for the preprocessor, write #endif");
   }
   return join(lines, "\n");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "toolchain/source.h"
 
@@ -12,8 +13,10 @@ namespace lanewise::toolchain {
 std::string clean_pasted(std::string_view text);
 
 /// Also takes llvm-objdump's listings, capitals, missing commas and '#' comments. Of a file that holds the host's code
-/// and several targets', it keeps the part for `wanted`, or the first GPU's if that is null.
-std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings);
+/// and several targets', it keeps the part for `wanted`, or the first GPU's if that is null. The names of
+/// `defines`, each NAME[=VALUE], keep their capitals.
+std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings,
+                           std::span<const std::string> defines = {});
 
 /// What follows the first use of a directive, such as ".amdgcn_target", up to any comment.
 std::optional<std::string_view> find_directive(std::string_view text, std::string_view directive);

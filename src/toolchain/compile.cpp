@@ -44,7 +44,7 @@ Command opencl_library_flags(const target::Target& target, const TemporaryFolder
 
 /// Clang reads the user's own file where it can, else a copy that claims to be it.
 std::string input_path(const Source& source, bool c_like, const TemporaryFolder& folder) {
-  if (source.name[0] != '-' && !source.name.starts_with("/dev/") && file_exists(source.name) &&
+  if (source.name.find_first_of("-@") != 0 && !source.name.starts_with("/dev/") && file_exists(source.name) &&
       InputFile(source.name).read(source.text.size() + 1) == source.text) {
     return source.name;
   }

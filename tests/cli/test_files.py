@@ -1,6 +1,9 @@
 """Every kind of FILE, clean and as people really have it."""
 
 import io
+import json
+import os
+import re
 import struct
 import subprocess
 import zlib
@@ -45,12 +48,21 @@ FORMS = {
     "non-breaking spaces": lambda text: text.replace(" ", "\u00a0").replace("-", "\u2212").encode(),
     "line numbers": lambda text: numbered(text, "{:3}  ").encode(),
     "line numbers with colons": lambda text: numbered(text, "{}: ").encode(),
+    "windows-1252": lambda text: text.replace(" ", "\u00a0").replace("-", "\u2013").encode("cp1252"),
+    "a column of numbers first": lambda text: (numbered("\n" * text.count("\n"), "{}") + text).encode(),
+    "a number above each line": lambda text: numbered(text, "{}\n").encode(),
     "coloured": lambda text: f"\033[1;32m{text}\033[0m".encode(),
     "fenced": lambda text: f"```c\n{text}```\n".encode(),
 }
 ASSEMBLY_FORMS = {
     **FORMS,
     "capitals": lambda text: text.upper().encode(),
+    "directives in capitals": lambda text: f".set n, 3\n.rept 1\n{text.replace('s0, 3', 's0, n')}.endr".upper().encode(),
+    "a macro in capitals": lambda text: ("#define N 3\n" + text.upper().replace("S0, 3", "S0, N")).encode(),
+    "modifiers in capitals": lambda text: text.replace("vmcnt", "VMCNT").replace("v0", "v0 CLAMP").encode(),
+    "addresses": lambda text: numbered(text, "{:#x}  ").encode(),
+    "comments between operands": lambda text: text.replace(",", " /* a, b */").encode(),
+    "comments after directives": lambda text: (".set n, 3 # a\n/* b # c\n d # e */\n" + text).encode(),
     "no commas": lambda text: text.replace(",", "").encode(),
     "comments": lambda text: ("# a\n/* b\n c */" + text.replace("3\n", "3 # d\n").replace("0\n", "0 ; e\n")).encode(),
     "preprocessor": lambda text: ("#define N 3\n#if 0\ns_endpgm\n#endif\n" + text.replace("s0, 3", "s0, N")).encode(),
@@ -76,10 +88,23 @@ def test_assembly_forms(lanewise, tmp_path, form):
     check_snippet(lanewise, "mön code.s")
 
 
-def test_a_listing_from_objdump(lanewise, tmp_path):
+def test_a_name_from_the_command_line_keeps_its_capitals(lanewise):
+    assert lanewise.report("run", "-", "-DN=7", stdin="S_MOV_B32 S0, N")["registers"]["s0"] == 7
+
+
+@pytest.mark.parametrize("text, words", [
+    ("s_nop 0 ; s_nop 1", ":1: ';' starts a comment"), ("# if 0\ns_nop 0\n# endif", ":3: '# ' starts a comment")])
+def test_a_comment_that_looks_like_code_draws_a_warning(lanewise, text, words):
+    assert words in lanewise.report("run", "-", stdin=text)["warnings"][0]
+
+
+@pytest.mark.parametrize("flags", ["", "--symbolize-operands", "--no-leading-addr"])
+def test_a_listing_from_objdump(lanewise, tmp_path, flags):
+    over_zeros = "s_branch 4\n.zero 16\n"  # which the listing leaves out
     subprocess.run(["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "-o", "a.o"],
-                   cwd=tmp_path, input=SNIPPET.encode(), check=True)
-    (tmp_path / "a.s").write_bytes(subprocess.check_output(["llvm-objdump-22", "-d", tmp_path / "a.o"]))
+                   cwd=tmp_path, input=(over_zeros + SNIPPET).encode(), check=True)
+    (tmp_path / "a.s").write_bytes(
+        subprocess.check_output(["llvm-objdump-22", "-d", *flags.split(), "a.o"], cwd=tmp_path))
     check_snippet(lanewise, "a.s")
 
 
@@ -87,6 +112,34 @@ def test_a_listing_from_objdump(lanewise, tmp_path):
 def test_source_forms(lanewise, tmp_path, form):
     (tmp_path / "mön code.cl").write_bytes(FORMS[form](SAXPY.read_text()))
     check_saxpy(lanewise, "mön code.cl")
+
+
+def test_strings_keep_their_typography(lanewise, tmp_path):
+    text = "1\u20132\u00a0\u201cit\u2019s\u201d"
+    source = f"""kernel void k(global char* y) {{
+      y[0]\u00a0=\u00a0'"'; for (int i = 0; i < 20; ++i) y[i] = "\\"{text}  "[i]; }}"""
+    (tmp_path / "k.cl").write_text(source, encoding="utf-8")
+    lanewise("run", "k.cl", "--block", 1, "--arg", "zeros:u8:20", "--save", "0=y.bin")
+    assert (tmp_path / "y.bin").read_bytes() == f'"{text}  '.encode()[:20]
+
+
+@pytest.mark.parametrize("name", ["@k.cl", "./-k.cl", 'a "b" é=c:d,e.cl', os.fsdecode(b"caf\xe9.cl")])
+def test_odd_paths(lanewise, tmp_path, name):
+    (tmp_path / "k.cl").write_text("what clang would read as its options")
+    (tmp_path / name).write_text(SAXPY.read_text())
+    check_saxpy(lanewise, name)
+
+
+def test_what_save_temps_leaves(lanewise, tmp_path):
+    (tmp_path / "k.hip").write_text(HIP.replace("NAME", "k").replace("ADDED", "1"))
+    subprocess.run(["clang++-22", "-O2", "-nogpulib", "-nogpuinc", "-fhip-new-launch-api", "--offload-arch=gfx90a",
+                    "--no-offload-new-driver", "--save-temps", "-c", "k.hip"], cwd=tmp_path, check=True)
+    device, [host] = tmp_path / "k-hip-amdgcn-amd-amdhsa-gfx90a.s", tmp_path.glob("k-host-*.s")
+    (tmp_path / "both.s").write_bytes(device.read_bytes() + host.read_bytes())
+    for file in (device, device.with_suffix(".o"), device.with_suffix(".out"), "both.s", *tmp_path.glob("*.hipfb")):
+        report = lanewise.report("run", file, "--kernel", "k<int>", *args("zeros:i32:1", "i32:7"), "--print", "0")
+        assert report["buffers"][0]["values"] == [8]
+    assert "host" in lanewise.error("run", host).replace(host.name, "")
 
 
 @pytest.mark.parametrize("name, flags", [
@@ -190,10 +243,65 @@ def test_bad_arrays_are_refused(lanewise, tmp_path):
         assert words in lanewise.error("run", "-", "--arg", "@x.npy")
 
 
+@pytest.mark.parametrize("declared", ["float", "const float", "_Float16", "size_t", "HIP_vector_type<float, 4u>"])
+def test_an_array_of_another_type_draws_a_warning(lanewise, tmp_path, declared):
+    (tmp_path / "k.hip").write_text(HIP.partition("namespace")[0] + f"""
+        typedef unsigned long size_t;
+        template <class T, unsigned n> struct HIP_vector_type {{}};
+        __global__ void k({declared}* x) {{}}""")
+    subprocess.run(["clang++-22", "-nogpulib", "-nogpuinc", "--offload-arch=gfx90a", "--offload-device-only",
+                    "-fhip-new-launch-api", "-O2", "-c", "k.hip", "-o", "k.o"], cwd=tmp_path, check=True)
+    np.save(tmp_path / "x.npy", np.zeros(4))
+    [warning] = lanewise.report("run", "k.o", "--arg", "@x.npy")["warnings"]
+    assert "an array of f64" in warning
+
+
+ENCODINGS = ["clean", "crlf", "mark", "utf-16"]
+
+
+@pytest.mark.parametrize("form", ENCODINGS)
+def test_saved_reports_and_suppressions(lanewise, tmp_path, form):
+    saved = lanewise("profile", "-", "--json", "-", stdin=SNIPPET).stdout
+    (tmp_path / "ä b.json").write_bytes(FORMS[form](saved))
+    [column, _] = lanewise.report("compare", "ä b.json", "-", stdin=SNIPPET)["reports"]
+    assert column["launches"][0]["timing"] == json.loads(saved)["launches"][0]["timing"]
+    (tmp_path / "ä b.txt").write_bytes(FORMS[form]("version 1\nmissing-wait kernel=snippet\n"))
+    report = lanewise.report("check", "-", "--suppressions", "ä b.txt", stdin="ds_load_b32 v1, v0\nv_mov_b32 v2, v1")
+    assert report["launches"][0]["suppressed"] == 1
+
+
+@pytest.mark.parametrize("form", [*ENCODINGS, "non-breaking spaces"])
+def test_debugger_scripts(lanewise, tmp_path, form):
+    (tmp_path / "ä b.txt").write_bytes(FORMS[form]("stepi\nprint s0 - 1\n"))
+    assert "= 41\n" in lanewise("debug", "-", "--commands", "ä b.txt", stdin="s_mov_b32 s0, 42").stdout
+
+
+def test_a_locale_with_a_decimal_comma(lanewise, tmp_path):
+    """lanewise itself never sets a locale, but a program that it runs inside may."""
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
+    source = """#include <locale.h>
+        __attribute__((constructor)) void set(void) {
+          if (!setlocale(LC_ALL, "") || *localeconv()->decimal_point != ',') __builtin_trap(); }"""
+    subprocess.run(["clang-22", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "set.so"], input=source.encode(),
+                   check=True)
+    german = {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE", "LD_PRELOAD": "./set.so",
+              "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    (tmp_path / "c.toml").write_text('version = 1\nname = "c"\nbase = "mi210"\nmemory.gb_per_second = 1000.5\n')
+
+    def outputs(env):
+        launch = ["-", "--gpu", "c.toml", "--set", "v0=1.25", "--csv", "p.csv", "--json", "p.json"]
+        lanewise("profile", *launch, stdin="v_mul_f32 v1, 2.5, v0", env=env)
+        assert json.loads((tmp_path / "p.json").read_text())["registers"]["v1"][0] == 0x40480000  # 3.125
+        return (tmp_path / "p.csv").read_text(), lanewise("compare", "p.json", "p.json", env=env).stdout
+
+    assert outputs(german) == outputs({})
+
+
 def test_device_files(lanewise, tmp_path):
     text = (ROOT / "examples/my-card.toml").read_text()
-    for form in ("clean", "crlf", "mark", "utf-16"):
-        (tmp_path / "ä card.toml").write_bytes(FORMS[form](text))
+    curly = re.sub('"(.*)"', "\u201c\\1\u201d", text).replace(" ", "\u00a0")
+    for content in (*(FORMS[form](text) for form in ENCODINGS), curly.encode(), curly.encode("cp1252")):
+        (tmp_path / "ä card.toml").write_bytes(content)
         gpu = lanewise.report("gpus", "ä card.toml")["gpus"][0]
         assert (gpu["target"], gpu["shaders"], gpu["memory_bytes"]) == ("gfx942", 152 * 64, 96 << 30)
     for old, new, words in [("compute_units", "compute_unit", "c.toml:5: unknown key"), ("152", "-1", "c.toml:5"),
