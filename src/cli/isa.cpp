@@ -1,12 +1,11 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <future>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "isa/catalogue.h"
+#include "cli/instruction_set.h"
 #include "launch/execute.h"
 #include "report/table.h"
 #include "semantics/example.h"
@@ -21,57 +20,6 @@ using semantics::DataType;
 using semantics::Operation;
 using semantics::Signature;
 using semantics::Support;
-
-/// A target's instructions, with what lanewise makes of each.
-class InstructionSet {
- public:
-  explicit InstructionSet(const target::Target& target) : target_(&target), catalogue_(isa::catalogue(target)) {}
-
-  const target::Target& target() const { return *target_; }
-  const isa::Catalogue& catalogue() const { return catalogue_; }
-  bool has(std::string_view mnemonic) const { return catalogue_.contains(mnemonic); }
-
-  const Operation& operation(const std::string& mnemonic) const {
-    static const Operation kGraphics{.summary = "it is for graphics", .support = Support::graphics};
-    static const Operation kUnknown{.summary = "it is not implemented", .support = Support::refused};
-    if (is_graphics(catalogue_.at(mnemonic)[0].encoding)) return kGraphics;
-    const Operation* found = semantics::operations().find(mnemonic, target_->isa);
-    return found ? *found : kUnknown;
-  }
-
-  /// What this target calls the instruction that `other` calls `mnemonic`; empty if it lacks it.
-  std::string counterpart(const InstructionSet& other, const std::string& mnemonic) const {
-    const Operation& wanted = other.operation(mnemonic);
-    if (has(mnemonic) && operation(mnemonic).summary == wanted.summary) return mnemonic;
-    for (const auto& [name, forms] : catalogue_) {
-      const Operation& candidate = operation(name);
-      const auto lists = [](const Operation& row, std::string_view n) {
-        return std::ranges::count(split(row.names, ' '), n) > 0;
-      };
-      // A name that both targets have is not another's spelling, unless its meaning changed.
-      const bool is_taken = other.has(name) && other.operation(name).summary == candidate.summary;
-      if (candidate.summary == wanted.summary && !is_taken && (lists(candidate, mnemonic) || lists(wanted, name)))
-        return name;
-    }
-    return "";
-  }
-
- private:
-  const target::Target* target_;
-  isa::Catalogue catalogue_;
-};
-
-/// One target for each instruction set, oldest first.
-std::vector<InstructionSet> all_instruction_sets() {
-  std::vector<std::future<InstructionSet>> pending;
-  for (const char* name : {"gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030",
-                           "gfx1100", "gfx1151", "gfx1201"})
-    pending.push_back(std::async([name] { return InstructionSet(*target::find_target(name)); }));
-  std::vector<InstructionSet> sets;
-  sets.reserve(pending.size());
-  for (auto& set : pending) sets.push_back(set.get());
-  return sets;
-}
 
 std::string_view status(const Operation& operation) {
   return std::array{"runs", "no-op", "refused", "graphics"}[static_cast<u32>(operation.support)];
@@ -208,7 +156,8 @@ std::string resolve(const InstructionSet& set, const std::string& given, std::sp
 }
 
 int show_instructions(const Invocation& invocation, report::Report& report) {
-  const target::Gpu gpu = target::find_gpu(launch::gpu_name(invocation.settings).value_or("gfx1100"));
+  const target::Gpu gpu =
+      target::find_gpu(launch::gpu_name(invocation.settings).value_or(std::string(launch::kDefaultGpu)));
   report.gpu = report::to_json(gpu);
   const InstructionSet set(*gpu.target);
   const std::string given = invocation.operands.empty() ? "*" : lower(invocation.operands[0]);

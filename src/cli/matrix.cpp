@@ -75,7 +75,7 @@ void choose_format(Element& element, std::string_view option, const Settings& se
 
 int show_matrix(const Invocation& invocation, report::Report& report) {
   const Settings& settings = invocation.settings;
-  const target::Gpu gpu = target::find_gpu(launch::gpu_name(settings).value_or("gfx1100"));
+  const target::Gpu gpu = target::find_gpu(launch::gpu_name(settings).value_or(std::string(launch::kDefaultGpu)));
   const std::vector<MatrixView> views = instructions(gpu, settings);
   report.gpu = report::to_json(gpu);
   if (invocation.operands.empty()) {

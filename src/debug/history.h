@@ -32,7 +32,6 @@ class History {
 
   // Recording, at the newest time.
   void begin(machine::Wave& wave);
-  bool is_recording() const { return recording_; }
   void set_translation(const machine::Translation& translation) {
     chunks_.back().entries.back().translation = &translation;
   }

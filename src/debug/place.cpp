@@ -38,7 +38,7 @@ LaneMask Place::writers(const Event& event) const {
   for (const trace::Touch& touch : event.touches) {
     if (touch.use == trace::Use::read || touch.space != space) continue;
     if (trace::is_register(space) && (touch.first >= at + extent() || at >= touch.first + touch.size)) continue;
-    trace::for_each_lane(has_lanes() ? touch.lanes & lanes : touch.lanes, [&](u32 lane) {
+    for_each_lane(has_lanes() ? touch.lanes & lanes : touch.lanes, [&](u32 lane) {
       if (touch.at(lane) < at + extent() && at < touch.at(lane) + touch.size) found |= LaneMask{1} << lane;
     });
   }
@@ -61,7 +61,7 @@ bool for_each_span(const machine::Wave& wave, const machine::Memory& memory, Spa
 trace::Values read(const Place& place, const machine::Wave& wave, const trace::Names& names) {
   const machine::Memory& memory = names.launch().device.memory();
   trace::Values values{.bytes = place.bytes, .lanes = place.lanes, .varying = !std::has_single_bit(place.lanes)};
-  trace::for_each_lane(place.lanes, [&](u32 lane) {
+  for_each_lane(place.lanes, [&](u32 lane) {
     auto* into = reinterpret_cast<std::byte*>(&values.bits[values.varying ? lane : 0]);
     const auto copy = [&](std::span<std::byte> run) { into = std::ranges::copy(run, into).out; };
     if (for_each_span(wave, memory, place.space, place.at, place.bytes, lane, copy)) return;

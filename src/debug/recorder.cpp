@@ -119,7 +119,7 @@ void Recorder::on_access(const machine::Step& step, const ir::Node& memory) {
         (touch.space == Space::lds || names_.launch().device.memory().host_pointer(touch.first, count * touch.size))) {
       save_memory(step.wave, touch.space, touch.first, count * touch.size, 0);
     } else {
-      trace::for_each_lane(touch.lanes,
+      for_each_lane(touch.lanes,
                            [&](u32 lane) { save_memory(step.wave, touch.space, touch.at(lane), touch.size, lane); });
     }
   }
@@ -203,7 +203,7 @@ void Recorder::apply(const Edit& edit) {
                                .size = static_cast<u8>(place.extent()),
                                .lanes = place.lanes,
                                .first = place.at});
-  trace::for_each_lane(place.lanes, [&](u32 lane) {
+  for_each_lane(place.lanes, [&](u32 lane) {
     save_memory(wave, place.space, place.at, place.bytes, lane);
     const u64 bits = edit.values[lane];
     const auto* from = reinterpret_cast<const std::byte*>(&bits);

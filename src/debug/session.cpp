@@ -15,7 +15,7 @@ constexpr u64 kDebugTrap = 3;  // __builtin_debugtrap
 /// "old value" and "new value", of the lanes that differ.
 std::string change_text(trace::Values before, trace::Values after, const trace::Names& names) {
   LaneMask changed = 0;
-  trace::for_each_lane(after.lanes, [&](u32 lane) { changed |= LaneMask{before[lane] != after[lane]} << lane; });
+  for_each_lane(after.lanes, [&](u32 lane) { changed |= LaneMask{before[lane] != after[lane]} << lane; });
   if (changed == 0) return "";
   const std::string lanes =
       after.varying && changed != after.lanes ? "  lanes " + report::lane_ranges(changed) + "\n" : "";

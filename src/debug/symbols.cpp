@@ -31,7 +31,7 @@ Value number(u32 bits) { return Value::number(bits, kInt); }
 
 Value by_lane(const Scope& scope, auto of_lane) {
   Value value{{.type = kInt, .lanes = low_bits(scope.wave.registers.lanes), .varying = true}};
-  trace::for_each_lane(value.values.lanes, [&](u32 lane) { value.values.bits[lane] = of_lane(lane); });
+  for_each_lane(value.values.lanes, [&](u32 lane) { value.values.bits[lane] = of_lane(lane); });
   return value;
 }
 

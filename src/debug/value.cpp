@@ -160,7 +160,7 @@ Value Value::dereference(const Scope& scope) const {
     return at(where, target.type, scope);
   }
   Values gathered{.type = target.type, .bytes = where.bytes, .lanes = values.lanes & exec, .varying = true};
-  trace::for_each_lane(gathered.lanes, [&](u32 lane) {
+  for_each_lane(gathered.lanes, [&](u32 lane) {
     where.at = as_integer(values, lane);
     if (where.has_lanes()) where.lanes = LaneMask{1} << lane;
     gathered.bits[lane] = read(where, scope.wave, scope.names)[0];
@@ -193,7 +193,7 @@ LaneMask Value::truth(const Scope& scope) const {
   };
   if (!single(*this).varying) return holds(0) ? ~LaneMask{0} : 0;
   LaneMask lanes = 0;
-  trace::for_each_lane(values.lanes & scope.wave.registers.exec(),
+  for_each_lane(values.lanes & scope.wave.registers.exec(),
                        [&](u32 lane) { lanes |= LaneMask{holds(lane)} << lane; });
   return lanes;
 }
@@ -232,7 +232,7 @@ Value binary(std::string_view op, const Value& a, const Value& b, const Scope& s
   const auto real = [&](const Values& values, u32 lane) {
     return trace::to_double(trace::from_double(as_real(values, lane), type), type);
   };
-  trace::for_each_lane(result.values.varying ? lanes : 1, [&](u32 lane) {
+  for_each_lane(result.values.varying ? lanes : 1, [&](u32 lane) {
     u64& bits = result.values.bits[lane];
     if (type.is_float()) {
       const double p = real(x, lane), q = real(y, lane);

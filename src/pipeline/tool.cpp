@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/abi.h"
+
 namespace lanewise::pipeline {
 namespace {
 
@@ -85,9 +87,7 @@ void Tool::end(const launch::Launch& launch, const runtime::DispatchResult& run,
   if (run.fault) return;
   const timing::Result result = timer_->finish(run);
   const target::Gpu& gpu = launch.device.gpu();
-  const u32 first_agpr = gpu.target->has_unified_vgprs() ? launch.kernel->descriptor.accumulation_offset()
-                         : gpu.target->is_cdna()         ? launch.kernel->descriptor.vgprs(*gpu.target)
-                                                         : ir::kMaxVgprs;
+  const u32 first_agpr = runtime::Abi(gpu, launch.device.memory(), launch.dispatch).context().first_agpr;
   Diagram diagram{
       .title = fmt::format("{} on {} ({}), wave{}", launch.kernel_name(), gpu.name, gpu.target->name, result.wave_size),
       .workgroup_waves = waves_in_workgroup(launch),

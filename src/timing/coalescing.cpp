@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include "base/lane_mask.h"
 
 namespace lanewise::timing {
 namespace {
-
-void for_each_lane(LaneMask mask, auto visit) {
-  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
-}
 
 /// The most units of `1 << shift` bytes that these lanes want from any one of `banks`.
 u32 bank_passes(const LaneAddresses& access, LaneMask mask, u32 shift, u32 banks, bool broadcast = true) {

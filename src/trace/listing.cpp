@@ -1,16 +1,14 @@
 #include "trace/listing.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
 
 namespace lanewise::trace {
 namespace {
 
-constexpr u64 kLargestSource = 16 << 20, kBytesWithoutSymbol = 128;
+constexpr u64 kBytesWithoutSymbol = 128;
 
 }  // namespace
 
@@ -58,21 +56,6 @@ const std::vector<SourceFrame>& Listing::frames(u64 address) {
 bool Listing::has_lines_near(u64 address) {
   const auto has_line = [&](const isa::Instruction& near) { return !frames(near.address).empty(); };
   return !frames(address).empty() || std::ranges::any_of(function(address), has_line);
-}
-
-const std::vector<std::string>& Listing::file(const SourceLine& line) {
-  const auto [place, is_new] = files_.try_emplace(line.path);
-  std::error_code error;
-  // The path comes from the code object, and may name a pipe or a device.
-  if (!is_new || !std::filesystem::is_regular_file(line.path, error)) return place->second;
-  try {
-    const std::string text = read_text(line.path, kLargestSource);
-    for (const std::string_view piece : split(text, '\n')) place->second.emplace_back(piece);
-    if (place->second.back().empty()) place->second.pop_back();
-  } catch (const InputError&) {
-    place->second.clear();
-  }
-  return place->second;
 }
 
 std::string Listing::line_text(const SourceLine& line) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/source_files.h"
 #include "isa/decoder.h"
 #include "trace/names.h"
 
@@ -28,7 +28,7 @@ class Listing {
   /// Some instructions have no line, even in code that has lines.
   bool has_lines_near(u64 address);
   /// Empty if the file cannot be read.
-  const std::vector<std::string>& file(const SourceLine& line);
+  const std::vector<std::string>& file(const SourceLine& line) { return files_.lines(line.path); }
   /// "daxpy.hip:3  int i = ...".
   std::string line_text(const SourceLine& line);
 
@@ -38,7 +38,7 @@ class Listing {
   const Names& names_;
   isa::Decoder decoder_;
   std::unordered_map<u64, std::vector<SourceFrame>> frames_;
-  std::map<std::string, std::vector<std::string>> files_;
+  SourceFiles files_;
 };
 
 }  // namespace lanewise::trace

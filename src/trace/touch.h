@@ -5,6 +5,7 @@
 #include <bit>
 #include <vector>
 
+#include "base/lane_mask.h"
 #include "machine/observer.h"
 
 namespace lanewise::trace {
@@ -29,11 +30,6 @@ struct Touch {
 
   u64 at(u32 lane) const { return first + stride * (lane - std::countr_zero(lanes)); }
 };
-
-/// Calls `use(lane)` for each lane of the mask, lowest first.
-void for_each_lane(LaneMask lanes, auto use) {
-  for (; lanes != 0; lanes &= lanes - 1) use(static_cast<u32>(std::countr_zero(lanes)));
-}
 
 /// For Observer::on_access. Flat addresses, and buffers that lie in scratch, are traced to the space that they mean.
 void add_memory_touches(const machine::Step& step, const ir::Node& memory, std::vector<Touch>& touches);

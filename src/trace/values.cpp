@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "launch/element.h"
 #include "semantics/minifloat.h"
 
 namespace lanewise::trace {
@@ -14,34 +15,6 @@ namespace {
 using enum Type::Kind;
 
 constexpr i64 kSmall = 4096;  // beyond this, plain bits are easier to read in hexadecimal
-
-struct NamedType {
-  std::string_view names;  // with commas between
-  Type type;
-};
-constexpr NamedType kTypes[] = {
-    {"i8,char,signed char", {integer, 1}},
-    {"u8,uchar,unsigned char,bool", {natural, 1}},
-    {"i16,short", {integer, 2}},
-    {"u16,ushort,unsigned short", {natural, 2}},
-    {"i32,int", {integer, 4}},
-    {"u32,uint,unsigned,unsigned int", {natural, 4}},
-    {"i64,long,long long", {integer, 8}},
-    {"u64,ulong,size_t,unsigned long,unsigned long long", {natural, 8}},
-    {"f16,half,__half,_Float16", {real, 2}},
-    {"bf16,__bf16,__hip_bfloat16,hip_bfloat16", {bfloat, 2}},
-    {"f32,float", {real, 4}},
-    {"f64,double", {real, 8}},
-};
-
-std::optional<Type> find_type(std::string_view name) {
-  for (const NamedType& row : kTypes) {
-    for (const std::string_view known : split(row.names, ',')) {
-      if (known == name) return row.type;
-    }
-  }
-  return std::nullopt;
-}
 
 const semantics::Minifloat& narrow_format(Type type) {
   return type.kind == bfloat ? semantics::kBf16 : semantics::kF16;
@@ -62,13 +35,15 @@ std::string float_text(u64 pattern, Type type) {
 }  // namespace
 
 std::optional<Type> Type::parse(std::string_view name) {
-  const std::string plain = replace_all(replace_all(name, "const", ""), "volatile", "");
-  name = trim(plain);
-  if (const auto type = find_type(name)) return type;
-  if (constexpr std::string_view kHipVector = "HIP_vector_type<"; name.starts_with(kHipVector))
-    return find_type(name.substr(kHipVector.size(), name.find(',') - kHipVector.size()));
-  while (!name.empty() && is_digit(name.back())) name.remove_suffix(1);
-  return find_type(name);
+  using launch::ElementType;
+  std::optional<ElementType> element = ElementType::find(name);
+  if (!element && !name.ends_with('*')) element = ElementType::from_declaration(name);
+  if (!element) return std::nullopt;
+  const Kind kind = element->name == "bf16"                              ? bfloat
+                    : element->kind == ElementType::Kind::real           ? real
+                    : element->kind == ElementType::Kind::signed_integer ? integer
+                                                                         : natural;
+  return Type{kind, static_cast<u8>(element->size)};
 }
 
 Values read_registers(const ir::Registers& registers, bool vector, u32 first, u32 count, LaneMask lanes) {

@@ -1,12 +1,10 @@
 #include "profile/view/format.h"
 
-#include <sys/stat.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "report/table.h"
 
@@ -63,22 +61,6 @@ double total_seconds(const report::Report& report) {
   double seconds = 0;
   for (const KernelTotal& kernel : kernels_by_time(report)) seconds += kernel.seconds;
   return seconds;
-}
-
-const std::vector<std::string>& Sources::lines(const Json& source) {
-  constexpr u64 kLargestFile = 16 << 20;
-  const std::string path = source.at("path").text();
-  const auto [place, fresh] = files_.try_emplace(path);
-  // Debug information may name anything, such as a pipe that never ends.
-  struct stat status{};
-  if (!fresh || path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return place->second;
-  try {
-    const std::string text = read_text(path, kLargestFile);
-    for (const std::string_view line : split(text, '\n')) place->second.emplace_back(line);
-  } catch (const InputError&) {
-    place->second.clear();
-  }
-  return place->second;
 }
 
 std::string Sources::line(const Json& source) {

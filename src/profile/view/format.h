@@ -2,10 +2,10 @@
 
 // Every view is made from a report's JSON keys, so a file's launch, a program's and a saved report's all look alike.
 
-#include <map>
 #include <string>
 #include <vector>
 
+#include "base/source_files.h"
 #include "report/report.h"
 
 namespace lanewise::profile {
@@ -33,12 +33,12 @@ double total_seconds(const report::Report& report);
 class Sources {
  public:
   /// Those of the file that `source` is in; none if it cannot be read.
-  const std::vector<std::string>& lines(const report::Json& source);
+  const std::vector<std::string>& lines(const report::Json& source) { return files_.lines(source.at("path").text()); }
   /// Without its indentation.
   std::string line(const report::Json& source);
 
  private:
-  std::map<std::string, std::vector<std::string>> files_;
+  SourceFiles files_;
 };
 
 }  // namespace lanewise::profile
