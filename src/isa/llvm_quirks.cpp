@@ -60,6 +60,18 @@ bool is_long_cmpx(const target::Target& target, u32 word) {
   return target.is_rdna() && word >> 26 == kVop3 && opcode < kComparisons && (opcode & writes_exec) != 0;
 }
 
+bool is_permlane16(const target::Target& target, u32 word) {
+  const u32 first = target.major() == 10 ? 0xd777 : 0xd65b;
+  return target.is_rdna() && (word >> 16 == first || word >> 16 == first + 1);
+}
+
+/// For a permlane's fetch_inactive and bound_control, LLVM 15 set every modifier of a source, and not just its op_sel.
+void clear_stray_modifiers(Words& words) {
+  constexpr u32 kAbs = 1 << 8, kOpSel = 1 << 11, kResultOpSel = 1 << 14, kNeg = 1 << 29;
+  if (words[0] & kOpSel) words[0] &= ~(kAbs | kResultOpSel), words[1] &= ~kNeg;
+  if (words[0] & kOpSel << 1) words[0] &= ~(kAbs << 1), words[1] &= ~(kNeg << 1);
+}
+
 }  // namespace
 
 bool crashes_llvm(const target::Target& target, const Words& words) {
@@ -72,6 +84,7 @@ Words adapt_for_llvm(const target::Target& target, Words words) {
   if (has_half_constant_255(target, words)) words[1] = 0x1ff;
   // The hardware ignores this destination. LLVM 15 left it zero, and LLVM 22 insists on EXEC_LO.
   if (is_long_cmpx(target, words[0])) words[0] = (words[0] & ~0xffU) | sgpr::exec;
+  if (is_permlane16(target, words[0])) clear_stray_modifiers(words);
   return words;
 }
 
