@@ -217,6 +217,15 @@ KERNEL(clean_exchange_loop) {
                                              __MEMORY_SCOPE_DEVICE)) {}
 }
 
+KERNEL(added_by_an_exchange_loop) {
+  if (LANE != 0) return;
+  flags[GROUP] = 1;  // global-race
+  int addend = flags[EITHER(0, GROUP + in[0])];  // global-race
+  int old = out[0];
+  while (!__scoped_atomic_compare_exchange_n(out, &old, old + addend, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                             __MEMORY_SCOPE_DEVICE)) {}
+}
+
 KERNEL(clean_chain) {
   if (LANE != 0) return;
   if (GROUP != 0) {

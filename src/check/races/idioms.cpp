@@ -68,6 +68,20 @@ bool decides_a_branch(std::span<const Site* const> loop, std::size_t at) {
   return false;
 }
 
+bool comes_from(const ir::Program& program, ir::Id id, const Places& places) {
+  const ir::Node& node = program[id];
+  if (node.op == ir::Op::read_vgpr) return places.contains(kFirstVector + node.immediate);
+  if (node.op == ir::Op::read_sgpr) return places.contains(node.immediate);
+  return std::ranges::any_of(node.arguments(), [&](ir::Id argument) { return comes_from(program, argument, places); });
+}
+
+/// Whether it is a compare-and-swap that expects to find what one of them holds.
+bool expects_any(const Site& site, const Places& places) {
+  return site.mentions("cmp") && std::ranges::any_of(site.program.nodes, [&](const ir::Node& node) {
+           return node.op == ir::Op::atomic && comes_from(site.program, node.args[3], places);
+         });
+}
+
 }  // namespace
 
 const Site* Idioms::at(u64 pc) {
@@ -120,9 +134,8 @@ bool Idioms::seeds_exchange(const Site& site) {
   const std::vector<const Site*> sites = ahead(site, kLongestLoop);
   Places derived;
   for (const Site* later : sites) {
-    const bool depends = later == sites[0] || reads_any(*later, derived);
-    if (depends && later->is_atomic && later->mentions("cmp")) return true;
-    mark_results(*later, derived, depends);
+    if (expects_any(*later, derived)) return true;
+    mark_results(*later, derived, later == sites[0] || reads_any(*later, derived));
   }
   return false;
 }
