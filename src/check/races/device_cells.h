@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "check/event.h"
 #include "check/page_map.h"
 #include "check/races/stamp.h"
 #include "machine/pages.h"
@@ -29,6 +30,20 @@ class DeviceCells {
       line = Cell::split(cells);
     }
     return line.parts();
+  }
+
+  /// If the lanes are far apart, has the host fetch their cells side by side rather than miss its caches on each.
+  void prefetch(const u64* addresses, LaneMask lanes) {
+    if (lanes == 0) return;
+    const auto [low, high] = std::minmax(addresses[std::countr_zero(lanes)], addresses[std::bit_width(lanes) - 1]);
+    if (high - low < 4 * machine::kPageBytes) return;
+    std::array<const Cell*, ir::kMaxLanes> lines;
+    for_each_lane(lanes, [&](u32 lane) { __builtin_prefetch(lines[lane] = &line(addresses[lane])); });
+    for_each_lane(lanes, [&](u32 lane) {
+      if (!lines[lane]->is_split()) return;
+      const Cell* word = lines[lane]->parts() + addresses[lane] / 4 % kLineWords;
+      __builtin_prefetch(&word->write), __builtin_prefetch(&word->others.back());
+    });
   }
 
   /// Zeroed cells that last as long as this does.

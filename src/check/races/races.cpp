@@ -67,9 +67,11 @@ class Races final : public Check {
       visit_words(visit, access.lanes,
                   [cells, words = lds_words_](u64 word) { return word < words ? cells + word : nullptr; });
     } else {
+      const LaneMask rest = access.lanes & ~visit_lines(visit);
+      device_.prefetch(access.addresses, rest);
       u64 line = ~u64{0};
       Cell* cells = nullptr;
-      visit_words(visit, access.lanes & ~visit_lines(visit), [&](u64 word) __attribute__((always_inline)) {
+      visit_words(visit, rest, [&](u64 word) __attribute__((always_inline)) {
         if (word / DeviceCells::kLineWords != line) {
           line = word / DeviceCells::kLineWords;
           cells = device_.words(device_.line(4 * word));
@@ -154,7 +156,8 @@ class Races final : public Check {
   /// Neighbouring words have mostly been through the same, so the last outcome is tried first.
   template <class CellOf>
   [[gnu::always_inline]] void visit_words(Visit& visit, LaneMask lanes, CellOf cell_of) {
-    const Access& access = visit.access;
+    const u64* const addresses = visit.access.addresses;
+    const u32 size = visit.access.bytes;
     Cell before{}, after{};
     u32 known_bytes = 0;
     const auto touch = [&](u32 lane, u64 word, u32 bytes) __attribute__((always_inline)) {
@@ -174,13 +177,13 @@ class Races final : public Check {
     u64 previous = ~u64{0};
     for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
       const u32 lane = std::countr_zero(rest);
-      const u64 address = access.addresses[lane];
+      const u64 address = addresses[lane];
       if (std::exchange(previous, address) == address && conflicts_.empty()) continue;
-      if ((address | access.bytes) % 4 == 0) [[likely]] {
-        for (u32 i = 0; i < access.bytes / 4; ++i) touch(lane, address / 4 + i, 0xf);
+      if ((address | size) % 4 == 0) [[likely]] {
+        for (u32 i = 0; i < size / 4; ++i) touch(lane, address / 4 + i, 0xf);
         continue;
       }
-      u64 bytes = low_bits(access.bytes) << address % 4;
+      u64 bytes = low_bits(size) << address % 4;
       for (u64 word = address / 4; bytes != 0; bytes >>= 4) touch(lane, word++, bytes & 0xf);
     }
   }
