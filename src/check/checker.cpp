@@ -56,11 +56,12 @@ std::array<LaneMask, 3> sort_by_area(const machine::Wave& wave, ir::Space space,
 
 }  // namespace
 
-Checker::Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding)
+Checker::Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding, FalseMarks* false_marks)
     : filter_(std::move(filter)),
       context_(launch, filter_, std::move(on_finding)),
       waves_in_a_group_(divide_up(launch.block().product(), context_.lanes)) {
   using enum Kind;
+  context_.false_marks = false_marks;
   const auto add = [&](auto make, auto... kinds) {
     if (auto check = (filter_.wants(kinds) || ...) ? make(context_) : nullptr) checks_.push_back(std::move(check));
   };
@@ -129,6 +130,10 @@ void Checker::on_barrier_open(const machine::Workgroup& workgroup) {
   const Group group = group_of(workgroup);
   for (const auto& check : checks_) check->on_barrier_open(group, tick_);
   tick_ += 2;
+}
+
+void Checker::on_launch_end(const machine::Fault* /*fault*/) {
+  for (const auto& check : checks_) check->on_launch_end();
 }
 
 void Checker::on_access(const machine::Step& step, const ir::Node& memory) {

@@ -13,7 +13,9 @@ namespace lanewise::check {
 class Checker final : public machine::Skimmer {
  public:
   /// `on_finding` is called when a finding is first seen, from one of the observer's calls.
-  Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding = {});
+  /// A program's launches share `false_marks`.
+  Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding = {},
+          FalseMarks* false_marks = nullptr);
 
   /// With repeats folded and counted. Faults are not among them.
   std::vector<report::Finding> findings() const { return context_.findings.list(); }
@@ -24,6 +26,7 @@ class Checker final : public machine::Skimmer {
   void on_workgroup_start(const machine::Workgroup& workgroup) override;
   void on_workgroup_end(const machine::Workgroup& workgroup) override;
   void on_barrier_open(const machine::Workgroup& workgroup) override;
+  void on_launch_end(const machine::Fault* fault) override;
   bool sees_deadlock() const override { return context_.deadlocked; }
   void on_access(const machine::Step& step, const ir::Node& memory) override;
   void on_step(const machine::Step& step) override;

@@ -4,6 +4,7 @@
 
 #include "check/findings.h"
 #include "check/outstanding.h"
+#include "check/uninitialised/false_marks.h"
 #include "target/descriptor.h"
 
 namespace lanewise::check {
@@ -24,6 +25,8 @@ struct Context {
   target::KernelDescriptor descriptor;
   u32 lanes;
   u32 first_agpr;
+
+  FalseMarks* false_marks = nullptr;  // if the launch is one of several that are checked
 
   Findings findings;
   std::deque<Site> sites;  // by index

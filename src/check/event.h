@@ -97,6 +97,7 @@ class Check {
   virtual void on_workgroup_end(const Group& /*group*/) {}
   /// The opening has two ticks of its own, from `tick`.
   virtual void on_barrier_open(const Group& /*group*/, u64 /*tick*/) {}
+  virtual void on_launch_end() {}
   virtual void on_access(const Event& /*event*/, const Access& /*access*/) {}
   virtual void on_step(const Event& /*event*/) {}
 };

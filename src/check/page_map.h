@@ -21,6 +21,12 @@ class PageMap {
     return *recent.value;
   }
 
+  /// Calls `visit(address, value)` for each page, in no order.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const auto& [page, value] : pages_) visit(page * machine::kPageBytes, value);
+  }
+
  private:
   struct Recent {
     u64 page = ~u64{0};

@@ -22,7 +22,8 @@ class CheckTool final : public launch::Tool {
   bool marks_unwritten_memory() const override { return filter_.wants(Kind::uninitialised_read); }
 
   void begin(launch::Launch& launch) override {
-    if (!filter_.ignores_kernel(launch.kernel_name())) launch.dispatch.observer = &checker_.emplace(launch, filter_);
+    if (filter_.ignores_kernel(launch.kernel_name())) return;
+    launch.dispatch.observer = &checker_.emplace(launch, filter_, nullptr, &false_marks_);
   }
 
   void end(const launch::Launch& /*launch*/, const runtime::DispatchResult& result, report::Launch& entry,
@@ -42,6 +43,7 @@ class CheckTool final : public launch::Tool {
 
  private:
   Filter filter_;
+  FalseMarks false_marks_;
   std::optional<Checker> checker_;
 };
 

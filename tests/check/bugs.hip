@@ -9,6 +9,11 @@ __global__ void pick(int* out, int index) {
   *out = ((Arguments)__builtin_amdgcn_kernarg_segment_ptr())[index];  // out-of-bounds
 }
 
+// Some of these get the very byte that marks new memory, and their padding is never written.
+struct alignas(8) Padded { char tag; };
+__global__ void tag(Padded* all) { all[threadIdx.x].tag = threadIdx.x; }
+__global__ void bump(Padded* all) { all[threadIdx.x].tag += 1; }
+
 int main(int count, char**) {
   int *a, *b, host[64] = {};
   if (hipMalloc(&a, sizeof host) || hipMalloc(&b, sizeof host)) return 2;
@@ -19,6 +24,10 @@ int main(int count, char**) {
   twice<<<1, 64>>>(b, a);
   twice<<<1, 64>>>(a, b);
   for (int i = 0; i < 2; i++) total<<<2, 1>>>(a);
+  Padded* padded;
+  if (hipMalloc(&padded, 256 * sizeof *padded)) return 2;
+  tag<<<1, 256>>>(padded);
+  bump<<<1, 256>>>(padded);
   pick<<<1, 1>>>(a, 2);
   pick<<<1, 1>>>(a, 200);
   if (hipDeviceSynchronize() || hipFree(a)) return 2;

@@ -12,6 +12,25 @@ bool any_set(const u8* bytes, u32 count) {
   return set != 0;
 }
 
+/// Calls `visit(address)` for each word of a page that looks unwritten. One word can hold the mark by chance, so it
+/// takes two in a row, or one that ends an allocation.
+template <class Visit>
+void for_each_mark(const machine::Memory& memory, u64 page, Visit visit) {
+  for (u64 end = page + machine::kPageBytes; end > page;) {
+    const auto allocation = memory.at_or_below(end - 1);
+    if (!allocation || allocation->end() <= page) break;
+    const u64 first = std::max(page, round_up(allocation->address, 4)), last = std::min(end, allocation->end());
+    const auto is_marked = [&](u64 at) {
+      return at >= allocation->address && at + 4 <= allocation->end() &&
+             std::memcmp(allocation->host + (at - allocation->address), &launch::kUnwrittenWord, 4) == 0;
+    };
+    for (u64 at = first; at < last; at += 4) {
+      if (is_marked(at) && (is_marked(at + 4) || is_marked(at - 4) || at + 8 > allocation->end())) visit(at);
+    }
+    end = allocation->address;
+  }
+}
+
 }  // namespace
 
 void ShadowMemory::renew(Entry& entry) const {
@@ -33,22 +52,23 @@ std::unique_ptr<ShadowMemory::Page> ShadowMemory::device_page(u64 address) const
   for (const launch::AddressRange& range : launch_->uninitialised) mark(range.address, range.address + range.size);
   if (!launch_->has_program_memory) return page;
 
-  // One word can hold the mark by chance, so it takes two in a row, or one that is a whole allocation.
-  const machine::Memory& memory = launch_->device.memory();
-  for (u64 end = address + kPageBytes; end > address;) {
-    const auto allocation = memory.at_or_below(end - 1);
-    if (!allocation || allocation->end() <= address) break;
-    const u64 first = std::max(address, round_up(allocation->address, 4)), last = std::min(end, allocation->end());
-    const auto is_marked = [&](u64 at) {
-      return at >= allocation->address && at + 4 <= allocation->end() &&
-             std::memcmp(allocation->host + (at - allocation->address), &launch::kUnwrittenWord, 4) == 0;
-    };
-    for (u64 at = first; at < last; at += 4) {
-      if (is_marked(at) && (is_marked(at + 4) || is_marked(at - 4) || at + 8 > allocation->end())) mark(at, at + 4);
-    }
-    end = allocation->address;
-  }
+  const auto* written = false_marks_ && false_marks_->contains(address) ? &false_marks_->at(address) : nullptr;
+  for_each_mark(launch_->device.memory(), address, [&](u64 at) {
+    if (!written || !(*written)[(at - address) / 4]) mark(at, at + 4);
+  });
   return page;
+}
+
+void ShadowMemory::note_false_marks() const {
+  if (!false_marks_) return;
+  pages_.for_each([&](u64 address, const Entry& entry) {
+    if (!entry.page) return;
+    for_each_mark(launch_->device.memory(), address, [&](u64 at) {
+      u32 undefined = 0;
+      std::memcpy(&undefined, &entry.page->undefined[at - address], 4);
+      if (undefined != ~0u) (*false_marks_)[address].set((at - address) / 4);
+    });
+  });
 }
 
 /// Calls `visit(lane, shadow bytes, count)` for each part of a lane's access that is in one page with a shadow.

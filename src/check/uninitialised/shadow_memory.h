@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "check/page_map.h"
+#include "check/uninitialised/false_marks.h"
 #include "check/uninitialised/shadow.h"
 #include "launch/execute.h"
 
@@ -21,10 +22,13 @@ class ShadowMemory {
   /// Makes it LDS or scratch, all undefined.
   void forget() { ++generation_; }
   /// Makes it the launch's device memory.
-  void follow(const launch::Launch& launch) {
+  void follow(const launch::Launch& launch, FalseMarks* false_marks) {
     launch_ = &launch;
+    false_marks_ = launch.from_program ? false_marks : nullptr;
     all_defined_ = !launch.from_program && launch.uninitialised.empty();
   }
+  /// For later launches, once this one is over.
+  void note_false_marks() const;
 
   /// The lanes of an access in which a byte is undefined.
   LaneMask undefined_lanes(const Access& access);
@@ -58,6 +62,7 @@ class ShadowMemory {
   PageMap<Entry> pages_;
   u64 generation_ = 0;
   const launch::Launch* launch_ = nullptr;
+  FalseMarks* false_marks_ = nullptr;
   bool all_defined_ = false;
 };
 

@@ -18,7 +18,9 @@ namespace sreg = ir::sreg;
 
 class Uninitialised final : public Check {
  public:
-  explicit Uninitialised(Context& context) : context_(context), sources_(1) { device_.follow(context.launch); }
+  explicit Uninitialised(Context& context) : context_(context), sources_(1) {
+    device_.follow(context.launch, context.false_marks);
+  }
 
   Interest prepare(const Site& site) override {
     const ir::Program& program = site.program;
@@ -39,6 +41,8 @@ class Uninitialised final : public Check {
       waves[i].registers.restart_as(*at_start_);
     }
   }
+
+  void on_launch_end() override { device_.note_false_marks(); }
 
   void on_access(const Event& event, const Access& access) override {
     begin(event);
