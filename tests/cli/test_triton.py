@@ -1,10 +1,14 @@
 """Kernels with Triton's metadata beside them. `make test-triton` tries those that Triton itself compiled."""
+import collections
 import functools
 import json
 import subprocess
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from lanewise import Gpu
 from support.command import args
 
 # As Triton writes a kernel: LDS of no stated size, no required block, and pointers after the user's arguments.
@@ -66,6 +70,15 @@ def test_the_json_or_the_folder_will_do(lanewise):
     (lanewise.folder / "reverse.json").rename(lanewise.folder / "elsewhere")
     assert_reverses(lanewise, "reverse.hsaco", "--triton-metadata", "elsewhere")
     assert "Triton" in lanewise.error("run", ".")
+
+
+def test_python_takes_the_compiled_kernel_or_its_file(tmp_path):
+    write(tmp_path)
+    keys = {**METADATA, **NEWEST, "target": SimpleNamespace(**METADATA["target"])}
+    compiled = SimpleNamespace(asm={"hsaco": code(2)}, metadata=collections.namedtuple("Metadata", keys)(**keys))
+    for source in (compiled, tmp_path / "reverse.hsaco"):
+        Gpu("mi300x").load(source).reverse.check[(1,)](out := np.zeros(128, np.int32), 1000)
+        assert out.tolist() == list(range(1127, 999, -1))
 
 
 def test_inspect_shows_the_kernel_as_it_is_launched(lanewise):
