@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import mmap
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -77,7 +78,7 @@ class Arguments(contextlib.ExitStack):
         """With `aligned`, arrays start where a real allocation would, at the price of a copy."""
         super().__init__()
         self._device = device
-        self._can_map = device.can_map and not aligned
+        self._in_place = not aligned and not device.has_page_bounds
         self._copies: list[NDArray[Any]] = []  # kept while they are mapped
 
     def pack(self, kernel: str, parameters: Sequence[Parameter],
@@ -143,12 +144,14 @@ class Arguments(contextlib.ExitStack):
     def _place_bytes(self, group: list[_HostArray], size: int) -> int:
         device, start, name = self._device, group[0].start, group[0].name
         writable = [each for each in group if each.array.flags.writeable]
-        in_place = self._can_map and start % group[0].alignment == 0
-        flags = 0 if writable else _native.READ_ONLY
-        address = device.map(start, size, name, flags) if in_place else device.allocate(size, name)
-        self.callback(device.free, address)
-        if not in_place:
-            device.write(address, start, size)
+        if not self._in_place or start % group[0].alignment:
+            pages = numpy.frombuffer(mmap.mmap(-1, size or 1, mmap.MAP_PRIVATE), numpy.uint8)
+            self._copies.append(pages)
+            ctypes.memmove(pages.ctypes.data, start, size)
             for each in writable:
-                self.callback(device.read, each.start, address + each.start - start, each.array.nbytes)
+                self.callback(ctypes.memmove, each.start, pages.ctypes.data + each.start - start, each.array.nbytes)
+            start = pages.ctypes.data
+        size += -size % mmap.PAGESIZE if device.has_page_bounds else 0
+        address = device.map(start, size, name, 0 if writable else _native.READ_ONLY)
+        self.callback(device.free, address)
         return address

@@ -34,7 +34,7 @@ class Device:
         _native.call("open", None if name is None else _native.encode(name), _native.option_list(options), self.handle)
         on_collection(self, _native.library().lanewise_close, self.handle)
         self.always_check = always_check
-        self.can_map = "--bounds=page" not in options
+        self.has_page_bounds = "--bounds=page" in map(str.lower, options)
 
     def allocate(self, size: int, name: str, flags: int = 0) -> int:
         address = c_uint64()

@@ -32,7 +32,7 @@ def _is_whole(entry: dict[str, Any]) -> bool:
 
 
 class Journal:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], retry_failed: bool) -> None:
         self._path = Path(path).absolute()
         if not self._path.exists() or self._path.stat().st_size == 0:
             replace_file(path, json.dumps({"format": _FORMAT, "version": _VERSION}).encode() + b"\n")
@@ -44,7 +44,7 @@ class Journal:
                 raise InputError(f"{path} has version {header.get('version')}, but this lanewise reads {_VERSION}")
             self._entries = {}
             for last in file:
-                if _is_whole(entry := _parse(last)):
+                if _is_whole(entry := _parse(last)) and not (retry_failed and entry["status"] == "failed"):
                     self._entries[entry["key"]] = entry
         if not last.endswith(b"\n"):
             self._append("")

@@ -26,6 +26,10 @@ def _dim3(name: str, shape: Shape | None) -> tuple[int, ...]:
     return sizes
 
 
+class _NoSuchKernel(InputError, AttributeError):
+    """So that hasattr works."""
+
+
 class _Launcher:
     """A kernel under one tool. Index it with the geometry, then call it with the arguments."""
 
@@ -130,7 +134,7 @@ class Module:
         try:
             return self.kernel(name)
         except InputError as error:
-            raise AttributeError(error) from None
+            raise _NoSuchKernel(error) from None
 
     @property
     def kernel_names(self) -> list[str]:

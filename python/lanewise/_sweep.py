@@ -118,7 +118,7 @@ def sweep(
     where: Callable[[Variant], bool] | None = None, kernel: str | None = None, dynamic_lds: PerVariant[int] = 0,
     language: Language | None = None, options: Sequence[str] = (), rtol: float = 1e-5, atol: float = 1e-8,
     check: bool = False, timeout: float = 600, executor: Any = None, journal: StrPath | None = None,
-    progress: bool | Progress = True,
+    retry_failed: bool = False, progress: bool | Progress = True,
 ) -> Ranking:
     """Compiles, profiles and verifies every combination of `gpus`, `defines` and `blocks` that `where` allows.
 
@@ -128,7 +128,8 @@ def sweep(
     check: also look for bugs. A variant with a finding fails.
     timeout: the host's seconds that one launch may take.
     executor: any concurrent.futures executor, or a Dask client. By default, a local process for each core.
-    journal: a file that keeps each result. A later sweep with it tries only what is new or has changed.
+    journal: a file that keeps each result. A later sweep with it tries only what is new or has changed, and with
+        `retry_failed` what failed.
     progress: whether to show it on standard error, or a function of the result, the number done and the total.
     """
     if isinstance(options, str):
@@ -154,7 +155,7 @@ def sweep(
               rtol, atol, timeout, check)
         for variant in variants)
 
-    kept = None if journal is None else Journal(journal)
+    kept = None if journal is None else Journal(journal, retry_failed)
     show = progress if callable(progress) else _ProgressLine() if progress else None
     results: dict[int, Result] = {}
     with contextlib.ExitStack() as stack:

@@ -34,8 +34,8 @@ u64 Buffers::allocate(u64 size, std::string name, bool initialised) {
 }
 
 u64 Buffers::map(std::byte* host, u64 size, std::string name, bool writable) {
-  if (device_.options().page_bounds) {
-    throw InputError("with --bounds page a kernel could write past mapped memory into the host's own; copy it instead");
+  if (device_.options().page_bounds && (reinterpret_cast<u64>(host) | size) % machine::kPageBytes != 0) {
+    throw InputError("with --bounds page a kernel could write past mapped memory into the host's own; map whole pages");
   }
   if (size > ~reinterpret_cast<u64>(host) / 2) throw InputError("{} bytes are more than the host has", size);
   machine::Memory& memory = device_.memory();

@@ -15,6 +15,10 @@ constexpr std::string_view kOptions =
 
 Gpu& gpu_of(lanewise_gpu* handle) { return *required(handle, "gpu")->shared; }
 
+void destroy(const Gpu* gpu) {
+  if (!gpu->is_inherited()) delete gpu;
+}
+
 void allow_flags(unsigned flags, unsigned allowed) {
   if (flags & ~allowed) throw InputError("the flags {:#x} do not apply here", flags & ~allowed);
 }
@@ -40,6 +44,7 @@ Gpu::Gpu(std::string name, const Settings& settings)
       json(report::to_json(device.gpu()).dump()) {}
 
 Gpu::Running::Running(Gpu& gpu) : gpu_(gpu) {
+  if (gpu.is_inherited()) throw InputError("this GPU was opened before a fork; open another in the child process");
   const std::lock_guard lock(gpu.mutex_);
   if (gpu.running_++ == 0) gpu.interrupted = false;
 }
@@ -69,7 +74,7 @@ lanewise_error* lanewise_open(const char* name, const char* const* options, lane
     lanewise_gpu*& handle = result(gpu, "gpu");
     std::string chosen = name ? name : launch::gpu_name({}).value_or(std::string(launch::kDefaultGpu));
     if (extension(chosen) == ".toml") chosen = std::filesystem::absolute(chosen);  // each load reads it again
-    handle = new lanewise_gpu{std::make_shared<Gpu>(chosen, parse_options(options, kOptions))};
+    handle = new lanewise_gpu{{new Gpu(chosen, parse_options(options, kOptions)), destroy}};
   });
 }
 

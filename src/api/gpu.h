@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include "api/buffers.h"
 #include "lanewise.h"
 
@@ -15,6 +17,9 @@ struct Gpu {
   const std::string json;
   std::atomic<u64> launches = 0;
 
+  /// A forked child has none of the device's threads, and would wait for them for ever.
+  bool is_inherited() const { return getpid() != process_; }
+
   /// Counts a launch while it runs. An interruption lasts until all that it was meant for have ended.
   class Running {
    public:
@@ -29,6 +34,7 @@ struct Gpu {
   std::atomic<bool> interrupted = false;
 
  private:
+  const pid_t process_ = getpid();
   std::mutex mutex_;
   u32 running_ = 0;
 };

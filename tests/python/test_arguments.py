@@ -96,6 +96,8 @@ def test_a_read_only_array_and_its_neighbours_are_safe(module):
     x.flags.writeable = False
     with pytest.raises(lanewise.FindingsError, match="read-only"):
         module.count[1, 8](x)
+    with pytest.raises(lanewise.FindingsError, match="read-only"):
+        module.count.profile[1, 8](x)
     assert x[4:].tolist() == [0] * 4
 
 

@@ -174,6 +174,24 @@ def test_ctrl_c_stops_a_kernel_and_the_gpu_lives_on(engine):
         assert process.communicate(timeout=50)[0] == "None []\n"
 
 
+def test_a_forked_child_needs_its_own_gpu():
+    with python(f"""
+        import lanewise, numpy, os
+        def launch(gpu): gpu.load({str(SAXPY)!r}).saxpy[64, 64](y := numpy.ones(4096, "f4"), y, 2, 4096); return y[-1]
+        launch(parents := lanewise.Gpu(engine="jit", threads=2))
+        if os.fork():
+            os.wait()
+        else:
+            try:
+                launch(parents)
+            except lanewise.InputError as error:
+                print("fork" in str(error))
+            del parents
+            print(launch(lanewise.Gpu(engine="jit", threads=2)))
+    """) as process:
+        assert process.communicate(timeout=100)[0] == "True\n3.0\n"
+
+
 def test_beside_another_llvm():
     with python(f"""
         import ctypes, ctypes.util, lanewise, numpy

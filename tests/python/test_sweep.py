@@ -103,6 +103,8 @@ def test_it_resumes_after_an_interruption(sweep, tmp_path):
     assert calls(expect={0: X})[1] == 3
     (tmp_path / "headers/plus.h").write_text("#define PLUS *")
     assert len(calls()[0].failures) == 3
+    (tmp_path / "headers/plus.h").write_text("#error")
+    assert [calls()[1], calls()[1], calls(retry_failed=True)[1]] == [3, 0, 3]
 
 
 @pytest.mark.parametrize("content, message", [
