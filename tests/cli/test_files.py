@@ -57,7 +57,7 @@ FORMS = {
 ASSEMBLY_FORMS = {
     **FORMS,
     "capitals": lambda text: text.upper().encode(),
-    "directives in capitals": lambda text: f".set n, 3\n.rept 1\n{text.replace('s0, 3', 's0, n')}.endr".upper().encode(),
+    "directives in capitals": lambda text: f".set n, 3\n.rept 1\n{text.replace(', 3', ', n')}.endr".upper().encode(),
     "a macro in capitals": lambda text: ("#define N 3\n" + text.upper().replace("S0, 3", "S0, N")).encode(),
     "modifiers in capitals": lambda text: text.replace("vmcnt", "VMCNT").replace("v0", "v0 CLAMP").encode(),
     "addresses": lambda text: numbered(text, "{:#x}  ").encode(),

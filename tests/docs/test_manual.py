@@ -113,7 +113,7 @@ def test_every_option_is_in_the_manual(command):
 
 @each_page
 def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", prose(page))):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
