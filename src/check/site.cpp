@@ -17,23 +17,32 @@ std::optional<u64> constant(const ir::Program& program, Id id) {
   return program[id].op == Op::constant ? std::optional(program[id].immediate) : std::nullopt;
 }
 
+/// The half of a vector register that a node is, or zero.
+u32 half_of(const ir::Program& program, const ir::Node& node, u64 row) {
+  if (node.op != Op::bit_and) return 0;
+  const ir::Node& old = program[node.args[0]];
+  const u64 kept = constant(program, node.args[1]).value_or(0);
+  return old.op == Op::read_vgpr && old.immediate == row && (kept == 0xffff || kept == 0xffff'0000) ? kept : 0;
+}
+
 /// The bits that a write_vgpr changes: one half, if it merges that with the register's other half.
-u32 written_bits(const ir::Program& program, const ir::Node& write) {
+u32 written_bits(const Site& site, const ir::Node& write) {
+  const ir::Program& program = site.program;
   const ir::Node& value = program[write.args[0]];
-  if (value.op != Op::bit_or) return ~0u;
-  for (const Id arg : value.arguments()) {
-    const ir::Node& part = program[arg];
-    if (part.op != Op::bit_and) continue;
-    const ir::Node& old = program[part.args[0]];
-    const u64 kept = constant(program, part.args[1]).value_or(0);
-    if (old.op == Op::read_vgpr && old.immediate == write.immediate && (kept == 0xffff || kept == 0xffff'0000))
-      return ~kept;
+  if (value.op == Op::bit_or) {
+    const u32 kept = half_of(program, program[value.args[0]], write.immediate);
+    return ~(kept != 0 ? kept : half_of(program, program[value.args[1]], write.immediate));
   }
-  return ~0u;
+  // A result of zero leaves nothing to merge, and differs from masking the register only in not naming it as a source.
+  const auto is_it = [&](const isa::Operand& operand) {
+    return operand.kind == isa::Operand::Kind::vgpr && write.immediate - operand.value < operand.count;
+  };
+  return std::ranges::count_if(site.instruction.operands, is_it) == 1 ? ~half_of(program, value, write.immediate) : ~0u;
 }
 
 /// Which bits of its argument `i` can reach the bits `wanted` of a node.
-u64 demanded(const ir::Program& program, const ir::Node& node, u32 i, u64 wanted) {
+u64 demanded(const Site& site, const ir::Node& node, u32 i, u64 wanted) {
+  const ir::Program& program = site.program;
   const std::optional<u64> other = node.arity == 2 ? constant(program, node.args[1 - i]) : std::nullopt;
   const u32 width = ir::bit_count(node.type), shift = other.value_or(0) % width;
   const u64 and_below = low_bits(std::bit_width(wanted));
@@ -53,7 +62,7 @@ u64 demanded(const ir::Program& program, const ir::Node& node, u32 i, u64 wanted
     case Op::high: return wanted << 32;
     case Op::pack: return wanted >> (32 * i);
     case Op::f32_from_f16: return 0xffff;
-    case Op::write_vgpr: return i == 0 ? written_bits(program, node) : kAll;
+    case Op::write_vgpr: return i == 0 ? written_bits(site, node) : kAll;
     case Op::store: return i < 2 ? kAll : low_bits(8 * program.access(node).bytes);
     default: return kAll;
   }
@@ -80,7 +89,7 @@ void find_registers(const ir::Program& program, Site& site) {
     const ir::Node& node = program[id];
     const u64 bits = ir::has_effect(node.op) ? kAll : wanted[id] & low_bits(ir::bit_count(node.type));
     if (bits == 0) continue;
-    for (u32 i = 0; i < node.arity; ++i) wanted[node.args[i]] |= demanded(program, node, i, bits);
+    for (u32 i = 0; i < node.arity; ++i) wanted[node.args[i]] |= demanded(site, node, i, bits);
 
     const auto scalar = static_cast<Register>(node.immediate);
     const Register vector = kFirstVector + scalar;
@@ -89,7 +98,7 @@ void find_registers(const ir::Program& program, Site& site) {
       case Op::read_vgpr: add(site.reads, {vector, false, static_cast<u32>(bits)}); break;
       case Op::read_vgpr_all: add(site.reads, {vector, true, static_cast<u32>(bits)}); break;
       case Op::write_sgpr: add(site.writes, {scalar, true, ~0u}); break;
-      case Op::write_vgpr: add(site.writes, {vector, site.is("v_writelane"), written_bits(program, node)}); break;
+      case Op::write_vgpr: add(site.writes, {vector, site.is("v_writelane"), written_bits(site, node)}); break;
       case Op::read_sgpr_at:
       case Op::read_vgpr_at:
       case Op::write_sgpr_at:
