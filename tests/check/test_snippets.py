@@ -91,6 +91,7 @@ WAITS = [
     (RDNA, "LOAD v1, ADDRESS | STORE v[10:11], v2 OFF | VM1 | +VM0 | !v_mov_b32 v2, v1"),
     (["gfx900", "gfx1030"], "global_load_short_d16 v1, ADDRESS | ds_read_u16_d16_hi v1, v0"),
     (["gfx1030"], "ds_read_u16_d16_hi v1, v0 | v_add_f16 v2, v1, v1 | +DS0 | !v_lshrrev_b32 v2, 16, v1"),
+    (["gfx1100"], "ds_read_u16_d16 v1, v0 | v_mov_b16 v1.h, 0 | +DS0 | !v_and_b32 v1, 0xffff, v1"),
     (["gfx90a"], "global_load_dword a1, ADDRESS | +VM0 | !v_accvgpr_read_b32 v1, a1"),
     (["gfx1030"], "LOAD v3, ADDRESS | s_mov_b32 m0, 2 | +VM0 | !v_movrels_b32 v5, v1"),
     (CDNA3_UP, "global_load_lds_dword ADDRESS | +VM0 | !READ v1, v0"),
@@ -187,6 +188,7 @@ DEPENDENCIES = [
     (["gfx1100"], "v_exp_f32 v1, v0 | v_exp_f32 v2, v0 | +s_waitcnt_depctr 0xfff | !v_add_f32 v2, v1, v1"),
     (["gfx1100"], "v_exp_f32 v1, v0 | v_exp_f32 v2, v0 | v_exp_f32 v3, v0 | v_add_f32 v2, v1, v1"),
     (["gfx1100"], "v_exp_f32 v1, v0 | WRITE v0, v0 | v_add_f32 v2, v1, v1"),
+    (["gfx1100"], "v_sqrt_f16 v1.l, v0.l | v_mov_b16 v1.h, 0"),
     (["gfx1151"], "v_exp_f32 v1, v0 | v_add_f32 v2, v1, v1"),
     (RDNA4, "v_mov_b32 v1, s5 | s_mov_b32 s4, 0x42 | +s_wait_alu 0xfffe | !s_mov_b32 s6, s4"),
     (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | +s_wait_alu 0xf1ff | !v_mov_b32 v1, s4"),
@@ -194,13 +196,10 @@ DEPENDENCIES = [
     (RDNA4, "v_mov_b32 v1, s5 | v_readfirstlane_b32 s4, v0 | s_mov_b32 s8, s9 | v_mov_b32 v1, s4"),
 ]
 ACROSS_EXEC = "v_mov_b32 v1, 1 | {} | s_mov_b64 exec, -1 | v_mov_b32 v2, 2 | {}"
-MASK = "v_cndmask_b32 v1, v0, v2, s[4:5]"
 WAVE64_DEPENDENCIES = [
     (RDNA3, ACROSS_EXEC.format(valus(2), valus(4)) + " | +s_waitcnt_depctr 0xfff | !v_add_f32 v3, v1, v2"),
     (RDNA3, ACROSS_EXEC.format(valus(3), valus(4)) + " | v_add_f32 v3, v1, v2"),
     (RDNA3, ACROSS_EXEC.format(valus(2), valus(5)) + " | v_add_f32 v3, v1, v2"),
-    (RDNA3, f"{MASK} | s_mov_b64 s[4:5], 0 | +s_waitcnt_depctr 0xfffe | !s_mov_b32 s6, s4"),
-    (RDNA3, f"{MASK} | v_mov_b32 v2, s8 | s_mov_b64 s[4:5], 0 | s_mov_b32 s6, s4"),
 ]
 
 

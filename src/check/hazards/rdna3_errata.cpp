@@ -11,7 +11,6 @@ namespace lanewise::check {
 namespace {
 
 using isa::Operand;
-namespace sreg = ir::sreg;
 
 /// How many instructions may lie between two that are still too close.
 constexpr u32 kValusAfterTranscendental = 5, kTranscendentalsAfterTranscendental = 1;
@@ -31,15 +30,8 @@ std::optional<Register> forwarded(const Site& first, const Site& second, u32 beg
 
 class Rdna3Errata {
  public:
-  struct State {
-    /// The last few VALU instructions, from the first that matters, and the SALU's writes to EXEC between them.
-    std::vector<const Site*> in_flight;
-    Sgprs masks;                       // that the VALU has read as such, and no other scalar source since
-    Sgprs rewritten;                   // those that the SALU has then written, with no wait since
-    std::vector<const Site*> writers;  // of those
-
-    bool operator==(const State&) const = default;
-  };
+  /// The last few VALU instructions, from the first that matters, and the SALU's writes to EXEC between them.
+  using State = std::vector<const Site*>;
 
   explicit Rdna3Errata(Context& context)
       : context_(context),
@@ -48,48 +40,37 @@ class Rdna3Errata {
 
   bool prepare(const Site& site) {
     const isa::Instruction& in = site.instruction;
-    Facts& facts =
-        facts_.emplace_back(Facts{.is_valu = isa::is_vector_alu(in.encoding), .drains = depctr::drained_by(site)});
+    Facts& facts = facts_.emplace_back(Facts{isa::is_vector_alu(in.encoding)});
+    facts.drains = depctr::drained_by(site) & depctr::valu_vgpr ||
+                   (isa::is_memory(in.encoding) && in.encoding != isa::Encoding::smem) ||
+                   site.exits(ir::Exit::Kind::jump) || site.exits(ir::Exit::Kind::call);
     facts.is_transcendental = has_transcendental_bug_ && is_transcendental(site);
-    if (isa::is_memory(in.encoding) && in.encoding != isa::Encoding::smem) facts.drains = depctr::valu_vgpr;
-    if (site.exits(ir::Exit::Kind::jump) || site.exits(ir::Exit::Kind::call)) facts.drains = ~0u;
-    if (!is_wide_) return facts.is_valu || facts.drains != 0;
-
-    facts.is_salu = isa::is_scalar_alu(in.encoding);
-    facts.writes_exec = facts.is_salu && sgprs_in(site.writes)[sreg::exec];
-    facts.reads = sgprs_in(site.reads, sreg::m0);
-    facts.writes = sgprs_in(site.writes, sreg::m0);
-    if (site.is("v_div_fmas")) facts.mask = Sgprs(3) << sreg::vcc;
-    if ((site.is("v_cndmask") || site.mentions("_co_ci_")) && in.operands.back().kind == Operand::Kind::sgpr)
-      facts.mask = Sgprs(3) << in.operands.back().value & facts.reads;
-    facts.has_scalar_source =
-        facts.is_valu && (sgprs_in(site.reads, sreg::exec).any() ||
-                          std::ranges::count(in.alu.source, Operand::Kind::literal, &Operand::kind));
+    facts.writes_exec = is_wide_ && isa::is_scalar_alu(in.encoding) && sgprs_in(site.writes)[ir::sreg::exec];
     for (const Operand& operand : in.operands) {
       if (operand.kind == Operand::Kind::vgpr && std::ranges::count(facts.operands, operand) == 0)
         facts.operands.push_back(operand);
     }
-    return true;
+    return facts.is_valu || facts.drains || facts.writes_exec;
   }
 
-  bool advance(State& state, const Site& site, const Event* event) {
+  bool advance(State& in_flight, const Site& site, const Event* event) {
     const Facts& now = facts_[site.index];
-    if (now.drains & depctr::valu_vgpr) state.in_flight.clear();
-    bool is_clean = !is_wide_ || follow_masks(state, site, event);
-    if (now.is_valu && !state.in_flight.empty()) {
-      std::optional<Stale> stale = after_transcendental(state, site);
-      if (!stale && is_wide_) stale = across_exec(state, site);
-      if (stale) report(event, *stale, depctr::valu_vgpr), state.in_flight.clear(), is_clean = false;
+    if (now.drains) in_flight.clear();
+    std::optional<Stale> stale = now.is_valu ? after_transcendental(in_flight, site) : std::nullopt;
+    if (!stale && now.is_valu && is_wide_) stale = across_exec(in_flight, site);
+    if (stale && event) {
+      report_dependency(
+          context_, *event,
+          {*stale->writer, stale->number, stale->what, depctr::instruction(depctr::valu_vgpr, context_.target)});
+      in_flight.clear();
     }
-    if (state.in_flight.empty() ? starts_a_hazard(now) : now.is_valu || now.writes_exec) issue(state.in_flight, site);
-    return is_clean;
+    if (in_flight.empty() ? starts_a_hazard(now) : now.is_valu || now.writes_exec) issue(in_flight, site);
+    return !stale;
   }
 
  private:
   struct Facts {
-    bool is_valu, is_salu = false, is_transcendental = false, writes_exec = false, has_scalar_source = false;
-    u32 drains;
-    Sgprs reads, writes, mask;
+    bool is_valu, drains = false, is_transcendental = false, writes_exec = false;
     std::vector<Operand> operands;  // in vector registers, each once
   };
 
@@ -102,7 +83,7 @@ class Rdna3Errata {
   const Facts& facts_of(const Site* site) const { return facts_[site->index]; }
   bool starts_a_hazard(const Facts& facts) const { return is_wide_ ? facts.is_valu : facts.is_transcendental; }
 
-  void issue(std::vector<const Site*>& in_flight, const Site& site) const {
+  void issue(State& in_flight, const Site& site) const {
     if (facts_of(&site).writes_exec && facts_of(in_flight.back()).writes_exec) return;
     in_flight.push_back(&site);
     if (std::ranges::count_if(in_flight, [&](const Site* each) { return facts_of(each).is_valu; }) <= kRememberedValus)
@@ -111,9 +92,9 @@ class Rdna3Errata {
                                                     [&](const Site* each) { return starts_a_hazard(facts_of(each)); }));
   }
 
-  std::optional<Stale> after_transcendental(const State& state, const Site& site) const {
+  std::optional<Stale> after_transcendental(const State& in_flight, const Site& site) const {
     u32 valus = 0, transcendentals = 0;
-    for (const Site* earlier : state.in_flight | std::views::reverse) {
+    for (const Site* earlier : in_flight | std::views::reverse) {
       const Facts& facts = facts_of(earlier);
       if (const auto number = facts.is_transcendental ? forwarded(*earlier, site) : std::nullopt)
         return Stale{earlier, *number, "{0} may read an old {2}: the transcendental {1} is too recent"};
@@ -124,12 +105,12 @@ class Rdna3Errata {
   }
 
   /// One source was written just before the SALU wrote EXEC, and another just after.
-  std::optional<Stale> across_exec(const State& state, const Site& site) const {
+  std::optional<Stale> across_exec(const State& in_flight, const Site& site) const {
     const std::vector<Operand>& operands = facts_of(&site).operands;
     u32 written = 0;  // a bit for each operand
     u32 left = kValusAfterExec + 1;
     bool has_crossed = false;
-    for (const Site* earlier : state.in_flight | std::views::reverse) {
+    for (const Site* earlier : in_flight | std::views::reverse) {
       if (facts_of(earlier).writes_exec) {
         has_crossed = written != 0;
         continue;
@@ -148,33 +129,6 @@ class Rdna3Errata {
       }
     }
     return std::nullopt;
-  }
-
-  /// The VALU reads a pair of SGPRs as a mask, the SALU writes to it, and then something reads it.
-  bool follow_masks(State& state, const Site& site, const Event* event) {
-    const Facts& now = facts_of(&site);
-    const Sgprs stale = now.is_valu || now.is_salu ? now.reads & state.rewritten : Sgprs{};
-    for (const Site* writer : state.writers | std::views::reverse) {
-      const Sgprs both = facts_of(writer).writes & stale;
-      if (both.none()) continue;
-      report(event,
-             {writer, lowest(both), "{0} may read an old {2}: {1} wrote it after the VALU had read it as a mask"},
-             depctr::salu);
-      break;
-    }
-    if (stale.any() || now.drains & depctr::salu) state.masks = state.rewritten = {}, state.writers.clear();
-    if (now.is_salu && (now.writes & state.masks).any()) {
-      state.rewritten |= now.writes & state.masks;
-      remember(state.writers, site);
-    }
-    state.masks = now.has_scalar_source ? now.mask : state.masks & ~now.writes;
-    return stale.none();
-  }
-
-  void report(const Event* event, const Stale& stale, u32 field) {
-    if (!event) return;
-    report_dependency(context_, *event,
-                      {*stale.writer, stale.number, stale.what, depctr::instruction(field, context_.target)});
   }
 
   Context& context_;
