@@ -58,6 +58,7 @@ bench: all
 	$(PYTHON) bench/matrix.py $(LANEWISE)
 	$(PYTHON) bench/debug.py $(LANEWISE)
 	$(PYTHON) bench/checker.py $(LANEWISE)
+	$(PYTHON) bench/scaling.py $(LANEWISE)
 	$(PYTHON) bench/timing.py $(LANEWISE)
 	$(PYTHON) bench/timing.py $(LANEWISE) --tile-orders
 

@@ -1,9 +1,11 @@
 #include "object/line_table.h"
 
+#include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/Object/ObjectFile.h>
 
 #include <algorithm>
+#include <map>
 
 namespace lanewise::object {
 namespace {
@@ -30,6 +32,28 @@ struct LineTable::Dwarf {
                                          ignore, ignore);
   }
 
+  llvm::DIInliningInfo frames(llvm::object::SectionedAddress place, llvm::DILineInfoSpecifier wanted) {
+    llvm::DWARFUnit* unit = context->getCompileUnitForCodeAddress(place.Address);
+    if (!unit || has_functions(*unit)) return context->getInliningInfoForAddress(place, wanted);
+    // Assembly has only labels, and LLVM would search them all for a function again at each address.
+    llvm::DIInliningInfo found;
+    const auto* lines = context->getLineTableForUnit(unit);
+    if (llvm::DILineInfo line;
+        lines && lines->getFileLineInfoForAddress(place, false, unit->getCompilationDir(), wanted.FLIKind, line))
+      found.addFrame(line);
+    return found;
+  }
+
+  bool has_functions(llvm::DWARFUnit& unit) {
+    const auto [known, is_new] = units_with_functions.try_emplace(&unit);
+    if (is_new) {
+      known->second = std::ranges::any_of(
+          unit.dies(), [&](const auto& entry) { return llvm::DWARFDie(&unit, &entry).isSubroutineDIE(); });
+    }
+    return known->second;
+  }
+
+  std::map<const llvm::DWARFUnit*, bool> units_with_functions;
   std::unique_ptr<llvm::object::ObjectFile> file;
   std::unique_ptr<llvm::DWARFContext> context;
 };
@@ -46,9 +70,8 @@ std::vector<SourceFrame> LineTable::find(u64 address) {
   llvm::object::SectionedAddress place{address};
   if (image_.relocatable) place = {address - segment->address, segment->section};
   using Kind = llvm::DILineInfoSpecifier::FileLineInfoKind;
-  const llvm::DIInliningInfo full =
-      dwarf_->context->getInliningInfoForAddress(place, {Kind::AbsoluteFilePath, llvm::DINameKind::ShortName});
-  const llvm::DIInliningInfo brief = dwarf_->context->getInliningInfoForAddress(place, {Kind::RelativeFilePath});
+  const llvm::DIInliningInfo full = dwarf_->frames(place, {Kind::AbsoluteFilePath, llvm::DINameKind::ShortName});
+  const llvm::DIInliningInfo brief = dwarf_->frames(place, {Kind::RelativeFilePath});
   std::vector<SourceFrame> found;
   for (u32 depth = 0; depth < std::min(full.getNumberOfFrames(), brief.getNumberOfFrames()); ++depth) {
     const llvm::DILineInfo& frame = full.getFrame(depth);
