@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "base/host.h"
+
 namespace lanewise::api {
 namespace {
 
@@ -13,6 +15,10 @@ lanewise_error* make_current_error() {
     throw;
   } catch (const Failure& error) {
     return new lanewise_error{error.status, error.what()};
+  } catch (const OutOfMemory& error) {
+    return new lanewise_error{LANEWISE_OUT_OF_MEMORY, error.what()};
+  } catch (const HostError& error) {
+    return new lanewise_error{LANEWISE_INTERNAL, error.what()};
   } catch (const InputError& error) {
     return new lanewise_error{LANEWISE_BAD_INPUT, error.what()};
   } catch (const Unsupported& error) {
@@ -20,7 +26,7 @@ lanewise_error* make_current_error() {
   } catch (const std::bad_alloc&) {
     return &out_of_memory;
   } catch (const std::exception& error) {
-    return new lanewise_error{LANEWISE_INTERNAL, error.what()};
+    return new lanewise_error{LANEWISE_INTERNAL, cause_of(error)};
   }
 }
 

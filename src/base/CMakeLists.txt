@@ -1,1 +1,1 @@
-lanewise_part(base LIBRARIES fmt::fmt Threads::Threads)
+lanewise_part(base LLVM Support LIBRARIES fmt::fmt Threads::Threads)

@@ -1,15 +1,19 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <chrono>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/host.h"
+#include "base/keeper.h"
 #include "base/text.h"
 
 namespace lanewise {
@@ -17,22 +21,41 @@ namespace {
 
 constexpr u64 kLeastMappedBytes = 16 << 20;
 constexpr u64 kChunkBytes = 64 << 10;
+constexpr u64 kLongestWrite = 16 << 20;  // a signal waits for the end of one
 
 [[noreturn]] void fail(std::string_view verb, std::string_view path, int error = errno) {
-  throw InputError("cannot {} {}: {}", verb, path, std::strerror(error));
+  const std::string message = fmt::format("cannot {} {}: {}", verb, path, std::strerror(error));
+  switch (error) {
+    case EPIPE: throw ClosedPipe("{}", message);
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+    case EIO:
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE: throw HostError("{}", message);
+    default: throw InputError("{}", message);
+  }
 }
 
-/// Returns errno, or zero.
-int write_pieces(int descriptor, const Pieces& pieces) {
-  int error = 0;
-  pieces([&](std::string_view piece) {
-    while (!piece.empty() && !error) {
-      const ssize_t written = ::write(descriptor, piece.data(), piece.size());
-      if (written < 0 && errno != EINTR) error = errno;
-      if (written > 0) piece.remove_prefix(written);
-    }
-  });
-  return error;
+/// write(), but a closed pipe or a limit on a file's size gives only an error: the signal would end the process, which
+/// may not be ours.
+ssize_t write_without_signals(int descriptor, std::string_view text) {
+  sigset_t held, before;
+  sigemptyset(&held);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&held, signal);
+  pthread_sigmask(SIG_BLOCK, &held, &before);
+  const ssize_t written = ::write(descriptor, text.data(), text.size());
+  const int error = errno;
+  // A pipe that closes during a write signals too, though some was written.
+  if (const timespec at_once{}; written != std::ssize(text)) sigtimedwait(&held, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  return written;
+}
+
+void write_pieces(const Descriptor& file, const Pieces& pieces, std::string_view name) {
+  pieces([&](std::string_view piece) { write_all(file.number(), piece, name); });
 }
 
 /// Through any symbolic links, so that renaming replaces the file and not the link.
@@ -45,23 +68,31 @@ std::string resolve(std::string_view path) {
   return resolved;
 }
 
-/// Fills a file that has no name yet, so that being killed leaves nothing behind. Returns errno, zero, or nothing if
-/// the file system cannot do that.
-std::optional<int> write_unnamed(const std::string& path, const Pieces& pieces) {
-  const int descriptor = open(folder_of(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  if (descriptor < 0) return std::nullopt;
-  const int error = write_pieces(descriptor, pieces);
-  const std::string link = fmt::format("/proc/self/fd/{}", descriptor);
-  const bool done = error || linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
-  close(descriptor);
-  return done ? std::optional(error) : std::nullopt;
+/// Fills a file for `target`, with the rights of the one that is there, if any.
+void write_draft(const Descriptor& file, const std::string& target, const Pieces& pieces, std::string_view name) {
+  struct stat old{};
+  const bool replaces = stat(target.c_str(), &old) == 0;
+  if (replaces) fchmod(file.number(), old.st_mode & 0777);
+  write_pieces(file, pieces, name);
+  // The old file goes only once the disk has the new one.
+  if (replaces && fdatasync(file.number()) != 0 && errno != EINVAL) fail("write", name);
 }
 
-int write_named(const std::string& path, int flags, const Pieces& pieces) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
-  if (descriptor < 0) return errno;
-  const int error = write_pieces(descriptor, pieces);
-  return close(descriptor) != 0 && !error ? errno : error;
+bool give_name(const Descriptor& unnamed, const std::string& path) {
+  const std::string link = fmt::format("/proc/self/fd/{}", unnamed.number());
+  return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+void append_to(const std::string& path, const Pieces& pieces, std::string_view name) {
+  Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_APPEND));
+  if (!file) fail("write", name);
+  write_pieces(file, pieces, name);
+  if (!file.close()) fail("write", name);
+}
+
+std::string temporary_root() {
+  const char* root = std::getenv("TMPDIR");
+  return root && *root ? root : "/tmp";
 }
 
 /// Such as /dev/null, or /dev/stdout even where that leads to a file.
@@ -117,9 +148,11 @@ Bytes InputFile::read_all(u64 limit) {
       return {{static_cast<const char*>(start), size}, {start, [size](void* mapped) { munmap(mapped, size); }}};
     }
   }
+  require_host_memory(size, path_);
   std::string content = read(size);
   for (std::string chunk; !(chunk = read(kChunkBytes)).empty();) {
     check_size(content.size() + chunk.size());
+    watch_host_memory();
     content += chunk;
   }
   return Bytes::holding(std::move(content));
@@ -129,20 +162,29 @@ std::string read_text(std::string_view path, u64 limit) { return decode_text(rea
 
 void write_file(std::string_view path, const Pieces& pieces) {
   check_writable(path);
-  if (is_stream(std::string(path))) {
-    if (const int error = write_named(std::string(path), O_APPEND, pieces)) fail("write", path, error);
-    return;
-  }
-  static std::atomic<u32> serial;
-  const std::string target = resolve(path);
-  const std::string temporary = fmt::format("{}/.lanewise-{}-{}.tmp", folder_of(target), getpid(), serial++);
-  const std::optional<int> unnamed = write_unnamed(temporary, pieces);
-  int error = unnamed ? *unnamed : write_named(temporary, O_CREAT | O_TRUNC | O_NOFOLLOW, pieces);
-  if (struct stat old{}; !error && stat(target.c_str(), &old) == 0) chmod(temporary.c_str(), old.st_mode & 0777);
-  if (!error && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
-  if (error) {
-    unlink(temporary.c_str());
-    fail("write", path, error);
+  if (is_stream(std::string(path))) return append_to(std::string(path), pieces, path);
+
+  // A file that has no name while it is filled leaves nothing behind if we are killed.
+  const std::string target = resolve(path), folder = folder_of(target);
+  const Descriptor unnamed(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  if (unnamed) write_draft(unnamed, target, pieces, path);
+  if (unnamed && give_name(unnamed, target)) return;
+
+  // Only renaming replaces a file, and some file systems have no unnamed ones. Containers may share a process id.
+  const std::string draft = fmt::format("{}/.lanewise-{}-{}.tmp", folder, gettid(),
+                                        std::chrono::steady_clock::now().time_since_epoch().count());
+  try {
+    if (!unnamed || !give_name(unnamed, draft)) {
+      const Keeper keeper(draft);
+      Descriptor file(open(draft.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666));
+      if (!file) fail("write", path);
+      write_draft(file, target, pieces, path);
+      if (!file.close()) fail("write", path);
+    }
+    if (rename(draft.c_str(), target.c_str()) != 0) fail("write", path);
+  } catch (...) {
+    unlink(draft.c_str());
+    throw;
   }
 }
 
@@ -153,7 +195,17 @@ void write_file(std::string_view path, std::initializer_list<std::string_view> p
 }
 
 void write_all(int descriptor, std::string_view text, std::string_view name) {
-  if (const int error = write_pieces(descriptor, [&](const Sink& sink) { sink(text); })) fail("write", name, error);
+  while (!text.empty()) {
+    const ssize_t written = write_without_signals(descriptor, text.substr(0, kLongestWrite));
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {  // another program has made our pipe or terminal non-blocking
+      pollfd ready{descriptor, POLLOUT};
+      poll(&ready, 1, -1);
+    } else if (errno != EINTR) {
+      fail("write", name);
+    }
+  }
 }
 
 void check_writable(std::string_view path) {
@@ -176,9 +228,7 @@ std::string folder_of(std::string_view path) {
   return folder.empty() ? "." : folder.native();
 }
 
-TemporaryFolder::TemporaryFolder() {
-  const char* root = std::getenv("TMPDIR");
-  path_ = fmt::format("{}/lanewise-XXXXXX", root && *root ? root : "/tmp");
+TemporaryFolder::TemporaryFolder() : path_(temporary_root() + "/lanewise-XXXXXX") {
   if (!mkdtemp(path_.data())) fail("make a temporary folder in", folder_of(path_));
 }
 
@@ -188,9 +238,10 @@ TemporaryFolder::~TemporaryFolder() {
 }
 
 Spool::Spool() {
-  const TemporaryFolder folder;
-  descriptor_ = open((folder / "spool").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  if (descriptor_ < 0) fail("make a file in", folder.path());
+  std::string path = temporary_root() + "/lanewise-XXXXXX";
+  descriptor_ = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor_ < 0) fail("make a temporary file in", folder_of(path));
+  unlink(path.c_str());
 }
 
 Spool::~Spool() { close(descriptor_); }
@@ -198,8 +249,7 @@ Spool::~Spool() { close(descriptor_); }
 std::string Spool::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), descriptor_); }
 
 void Spool::append(const std::string& path, std::string_view text) {
-  const int error = write_named(path, O_APPEND, [&](const Sink& sink) { sink(text); });
-  if (error) fail("write", "a temporary file", error);
+  append_to(path, [&](const Sink& sink) { sink(text); }, "a temporary file in " + temporary_root());
 }
 
 void Spool::read(const Sink& sink) const {

@@ -1,61 +1,51 @@
 #include "base/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/mman.h>
+#include <poll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <vector>
 
-#include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
+#include "base/keeper.h"
 #include "base/text.h"
 
 namespace lanewise {
 namespace {
 
-constexpr u64 kMaxOutputBytes = 4 << 20;
+constexpr u64 kMaxOutputBytes = 4 << 20, kMaxWrittenFileBytes = u64{4} << 30;
 
-/// A file in memory that a child process writes. Unlike a pipe, it need not be drained meanwhile.
-class Mailbox {
- public:
-  Mailbox() : descriptor_(memfd_create("lanewise", MFD_CLOEXEC)) {
-    if (descriptor_ < 0) throw InputError("cannot start a process: {}", std::strerror(errno));
-  }
-  Mailbox(const Mailbox&) = delete;
-  Mailbox& operator=(const Mailbox&) = delete;
-  ~Mailbox() { close(descriptor_); }
+[[noreturn]] void cannot_start() { throw HostError("cannot start a process: {}", std::strerror(errno)); }
 
-  int descriptor() const { return descriptor_; }
-
-  bool write(std::string_view text) const {
-    for (ssize_t count; !text.empty(); text.remove_prefix(count)) {
-      count = ::write(descriptor_, text.data(), text.size());
-      if (count < 0) return false;
-    }
-    return true;
+/// From a child to us. What passes `most` bytes is read and dropped.
+struct Pipe {
+  explicit Pipe(u64 most_kept) : most(most_kept) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) cannot_start();
+    reading = Descriptor(ends[0]);
+    writing = Descriptor(ends[1]);
   }
 
-  std::string read(u64 most) const {
-    std::string text(std::min<u64>(lseek(descriptor_, 0, SEEK_END), most), '\0');
-    text.resize(std::max<ssize_t>(pread(descriptor_, text.data(), text.size(), 0), 0));
-    return text;
+  void read_some() {
+    char piece[1 << 16];
+    const ssize_t count = read(reading.number(), piece, sizeof piece);
+    if (count > 0) text.append(piece, std::min<u64>(count, most - text.size()));
+    if (count == 0) reading.close();
   }
 
- private:
-  int descriptor_;
+  u64 most;
+  Descriptor reading, writing;
+  std::string text;
 };
-
-int wait_for(pid_t child) {
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
 
 void lower_limit(int resource, u64 value) {
   rlimit limit{};
@@ -64,25 +54,104 @@ void lower_limit(int resource, u64 value) {
   setrlimit(resource, &limit);
 }
 
+/// A copy of this process, within limits, that ends when this object or this process does.
+class Child {
+ public:
+  Child(std::string_view subject, ProcessLimits limits)
+      : subject_(subject),
+        limits_{limits.seconds, std::min(limits.memory_bytes, host_memory_bytes() / 4 * 3)},
+        answer_(limits_.memory_bytes) {}
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (process_ <= 0) return;
+    kill(group_ != 0 ? -group_ : process_, SIGKILL);
+    while (waitpid(process_, nullptr, 0) < 0 && errno == EINTR) continue;
+  }
+
+  /// Calls `body` in the child, with the descriptor for its answer. The child joins `group`, unless that is zero.
+  ProcessResult run(pid_t group, const std::function<void(int)>& body) {
+    group_ = group;
+    process_ = fork();
+    if (process_ < 0) cannot_start();
+    if (group != 0) setpgid(process_, group);  // on both sides, as either may run first
+    if (process_ == 0) live(body);
+    output_.writing.close();
+    answer_.writing.close();
+    const int status = await_end();
+    ProcessResult result{WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), std::move(output_.text)};
+    if (result.status != 0 && says_out_of_memory(result.output)) {
+      throw OutOfMemory("{} ran out of memory; the limit is {}, or what the host allows", subject_,
+                        format_bytes(limits_.memory_bytes));
+    }
+    return result;
+  }
+
+  u64 memory_bytes() const { return limits_.memory_bytes; }
+  std::string& answer() { return answer_.text; }
+
+ private:
+  static bool says_out_of_memory(std::string_view output) {
+    return std::ranges::any_of(split(output, '\n'), [](std::string_view line) {
+      return line == "out of memory" || line == "LLVM ERROR: out of memory" || line.ends_with("'std::bad_alloc'");
+    });
+  }
+
+  [[noreturn]] void live(const std::function<void(int)>& body) const noexcept {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(output_.writing.number(), STDOUT_FILENO);
+    dup2(output_.writing.number(), STDERR_FILENO);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    lower_limit(RLIMIT_CORE, 0);
+    lower_limit(RLIMIT_FSIZE, kMaxWrittenFileBytes);
+    body(answer_.writing.number());
+    _exit(0);
+  }
+
+  /// The pipes' end is not the child's: a compiler cache may leave a server behind that holds them.
+  int await_end() {
+    const auto start = std::chrono::steady_clock::now();
+    int status = 0;
+    for (long patience_us = 50;; patience_us = std::min(2 * patience_us, 20'000L)) {
+      if (process_ != 0 && waitpid(process_, &status, WNOHANG) != 0) process_ = 0;
+      pollfd ready[] = {{output_.reading.number(), POLLIN}, {answer_.reading.number(), POLLIN}};
+      const timespec patience{.tv_nsec = process_ != 0 ? 1000 * patience_us : 0};
+      const int count = ppoll(ready, std::size(ready), &patience, nullptr);
+      if (ready[0].revents) output_.read_some();
+      if (ready[1].revents) answer_.read_some();
+      if (count > 0) patience_us = 25;
+      const bool late =
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() > limits_.seconds;
+      if (process_ == 0 && (count == 0 || late)) return status;
+      if (late)
+        throw InputError("{} took over {} seconds, the limit (see --compile-timeout)", subject_, limits_.seconds);
+    }
+  }
+
+  std::string_view subject_;
+  ProcessLimits limits_;
+  Pipe output_{kMaxOutputBytes}, answer_;
+  pid_t process_ = 0, group_ = 0;
+};
+
 /// The last byte of an isolated call's answer.
 enum Outcome : char { returned = 'r', input_error = 'i', unsupported = 'u' };
 
-std::string answer_of(const std::function<std::string()>& work, ProcessLimits limits) noexcept {
+std::string answer_of(const std::function<std::string()>& work, u64 memory_bytes) {
+  std::set_new_handler([] {
+    std::fputs("\nout of memory\n", stderr);
+    _exit(1);
+  });
   try {
-    lower_limit(RLIMIT_CORE, 0);
-    lower_limit(RLIMIT_CPU, limits.cpu_seconds);
     if (file_exists("/proc/self/statm")) {
       const u64 pages = parse_unsigned(split(InputFile("/proc/self/statm").read(64), ' ')[0]).value_or(0);
-      lower_limit(RLIMIT_AS, pages * getpagesize() + limits.memory_bytes);
+      lower_limit(RLIMIT_AS, pages * getpagesize() + memory_bytes);
     }
     return work() + char{returned};
   } catch (const Unsupported& error) {
     return std::string(error.what()) + char{unsupported};
   } catch (const InputError& error) {
     return std::string(error.what()) + char{input_error};
-  } catch (const std::bad_alloc&) {
-    std::fputs("out of memory", stderr);
-    return {};
   }
 }
 
@@ -102,42 +171,36 @@ std::optional<std::string> find_program(std::string_view name) {
   return std::nullopt;
 }
 
-ProcessResult run_process(std::span<const std::string> command) {
-  std::vector<char*> arguments;
+ProcessResult run_process(std::string_view subject, ProcessLimits limits, std::span<const std::string> command,
+                          const std::string& folder) {
+  std::vector<char*> arguments, environment;
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
+  std::string temporaries = "TMPDIR=" + folder;
+  for (char** entry = environ; *entry; ++entry) {
+    if (!std::string_view(*entry).starts_with("TMPDIR=")) environment.push_back(*entry);
+  }
+  environment.insert(environment.end(), {temporaries.data(), nullptr});
 
-  const Mailbox output;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error) throw InputError("cannot run {}: {}", command[0], std::strerror(error));
-  const int status = wait_for(child);
-  return {status, output.read(kMaxOutputBytes)};
+  const Keeper keeper(folder);
+  Child child(subject, limits);
+  ProcessResult result = child.run(keeper.group(), [&](int answer) {
+    lower_limit(RLIMIT_DATA, child.memory_bytes());
+    execvpe(arguments[0], arguments.data(), environment.data());
+    write_all(answer, std::strerror(errno), "the answer");
+  });
+  if (!child.answer().empty()) throw InputError("cannot run {}: {}", command[0], child.answer());
+  if (result.status > 128) result.output += fmt::format("\n{}: {}", command[0], strsignal(result.status - 128));
+  return result;
 }
 
 std::string run_isolated(std::string_view subject, ProcessLimits limits, const std::function<std::string()>& work) {
-  const Mailbox result, output;
-  const pid_t child = fork();
-  if (child < 0) throw InputError("cannot start a process: {}", std::strerror(errno));
-  if (child == 0) {
-    dup2(output.descriptor(), STDOUT_FILENO);
-    dup2(output.descriptor(), STDERR_FILENO);
-    _exit(result.write(answer_of(work, limits)) ? 0 : 1);
-  }
-  const int status = wait_for(child);
-  std::string answer = result.read(limits.memory_bytes);
-  if (status == 128 + SIGXCPU) throw InputError("{} took over {} seconds, the limit", subject, limits.cpu_seconds);
+  Child child(subject, limits);
+  const auto [status, output] =
+      child.run(0, [&](int answer) { write_all(answer, answer_of(work, child.memory_bytes()), "the answer"); });
+  std::string answer = std::move(child.answer());
   if (status != 0 || answer.empty()) {
-    const std::string said(trim(output.read(1024)));
-    if (said.find("out of memory") != said.npos) {
-      throw InputError("{} needed more memory than the limit, {}", subject, format_bytes(limits.memory_bytes));
-    }
+    const std::string_view said = trim(std::string_view(output).substr(0, 1024));
     throw InputError("{} failed: {}", subject, said.empty() && status > 128 ? strsignal(status - 128) : said);
   }
   const char outcome = answer.back();

@@ -18,13 +18,16 @@ struct ProcessResult {
   std::string output;  // standard output and standard error together, cut at a few megabytes
 };
 
-/// Runs a program to its end, with no shell and no input. Throws InputError if it cannot be started.
-ProcessResult run_process(std::span<const std::string> command);
-
 struct ProcessLimits {
-  u32 cpu_seconds;
-  u64 memory_bytes;  // beyond what the process has already
+  double seconds;    // by the clock, since a process may also wait for ever
+  u64 memory_bytes;  // beyond what it starts with
 };
+
+/// Runs a compiler to its end, with no shell and no input, and with `folder` as its TMPDIR. If this process is killed
+/// meanwhile, the compiler, its children and the folder go too.
+/// Throws an InputError if it cannot be started, and one that begins with `subject` if it passes a limit.
+ProcessResult run_process(std::string_view subject, ProcessLimits limits, std::span<const std::string> command,
+                          const std::string& folder);
 
 /// Calls `work` in a copy of this process, so that code which aborts or runs away on bad input takes only the copy
 /// down. Returns what it returns, and throws the InputError or Unsupported that it throws. If it dies, throws an

@@ -20,6 +20,7 @@ class Checker final : public machine::Skimmer {
   /// With repeats folded and counted. Faults are not among them.
   std::vector<report::Finding> findings() const { return context_.findings.list(); }
   u64 suppressed() const { return context_.findings.suppressed(); }
+  void warn_of_limit(report::Report& report) const { context_.findings.warn_of_limit(report); }
   /// By the range checks of buffer instructions, which is legal.
   u64 dropped_lanes() const { return context_.dropped_lanes; }
 

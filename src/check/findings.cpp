@@ -7,6 +7,8 @@
 namespace lanewise::check {
 namespace {
 
+constexpr u32 kMostOfAKind = 1000;
+
 bool is_race(Kind kind) { return kind == Kind::lds_race || kind == Kind::global_race; }
 
 std::string position(const report::Location& at, bool by_source) {
@@ -34,8 +36,13 @@ Findings::Key Findings::key(Kind kind, const Site& site, const Site& other) {
 bool Findings::count_repeat(Kind kind, const Site& site, const Site& other) {
   if (!filter_.wants(kind)) return true;
   const auto known = by_sites_.find(key(kind, site, other));
-  if (known != by_sites_.end()) ++known->second->finding.count;
-  return known != by_sites_.end();
+  if (known != by_sites_.end()) {
+    ++known->second->finding.count;
+    return true;
+  }
+  if (listed_[kind] < kMostOfAKind) return false;
+  cut_short_.insert(kind);
+  return true;
 }
 
 void Findings::add_new(Kind kind, const Site& site, const Site& other, Diagnostic diagnostic) {
@@ -54,6 +61,7 @@ void Findings::add_new(Kind kind, const Site& site, const Site& other, Diagnosti
     ++entry->finding.count;
   } else {
     entry = &entries_.emplace_back(Entry{std::move(finding), kind, other.index, suppressed});
+    listed_[kind] += !suppressed;
     if (on_finding_ && !suppressed) on_finding_(entry->finding);
   }
   by_sites_[key(kind, site, other)] = entry;
@@ -62,13 +70,20 @@ void Findings::add_new(Kind kind, const Site& site, const Site& other, Diagnosti
 std::vector<report::Finding> Findings::list() const {
   std::vector<report::Finding> findings;
   for (const Entry& entry : entries_) {
-    const bool explained = entry.kind == Kind::uninitialised_read && std::ranges::count(explained_, entry.other) != 0;
+    const bool explained = entry.kind == Kind::uninitialised_read && explained_.contains(entry.other);
     if (!entry.suppressed && !explained) findings.push_back(entry.finding);
   }
   return findings;
 }
 
 u64 Findings::suppressed() const { return std::ranges::count(entries_, true, &Entry::suppressed); }
+
+void Findings::warn_of_limit(report::Report& report) const {
+  for (const Kind kind : cut_short_) {
+    report.warn(fmt::format("only the first {} {} findings in a launch of {} are listed", kMostOfAKind, name(kind),
+                            launch_.kernel_name()));
+  }
+}
 
 void fold_repeats(std::vector<report::Finding>& findings) {
   std::vector<report::Finding> folded;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "check/event.h"
@@ -41,11 +42,13 @@ class Findings {
   }
 
   /// A load that runs ahead of the store that it races with reads what was never written. That is no second bug.
-  void explain(const Site& load) { explained_.push_back(load.index); }
+  void explain(const Site& load) { explained_.insert(load.index); }
 
   /// In the order in which they were first seen.
   std::vector<report::Finding> list() const;
   u64 suppressed() const;
+  /// Warns of the kinds that had more findings than are listed.
+  void warn_of_limit(report::Report& report) const;
 
  private:
   using Key = std::tuple<Kind, u32, u32>;
@@ -66,7 +69,9 @@ class Findings {
   std::deque<Entry> entries_;
   std::map<Key, Entry*> by_sites_;
   std::map<std::string, Entry*> by_source_;
-  std::vector<u32> explained_;
+  std::set<u32> explained_;
+  std::map<Kind, u32> listed_;
+  std::set<Kind> cut_short_;
 };
 
 /// Folds the findings of later launches into those of the first that had them.

@@ -38,6 +38,7 @@ class CheckTool final : public launch::Tool {
     report.findings.insert(report.findings.end() - result.fault.has_value(), findings.begin(), findings.end());
     entry.details["dropped_lanes"] = checker_->dropped_lanes();
     entry.details["suppressed"] = checker_->suppressed();
+    checker_->warn_of_limit(report);
     checker_.reset();
   }
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/keeper.h"
 #include "base/text.h"
 #include "cli/profile.h"
 #include "cli/work.h"
@@ -86,6 +87,7 @@ int run_variants(const Invocation& invocation, std::vector<std::string> files, s
   // Standard input can be read only once.
   constexpr u64 kLargestInput = u64{1} << 30;
   const TemporaryFolder folder;
+  const Keeper keeper(folder.path());
   if (std::ranges::count(files, "-")) {
     write_file(folder / "stdin.s", {read_file("-", kLargestInput).view});
     std::ranges::replace(files, std::string("-"), folder / "stdin.s");

@@ -1,10 +1,13 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/completion.h"
@@ -13,13 +16,27 @@
 namespace lanewise::cli {
 namespace {
 
-enum Status : int { fine = 0, findings = 1, bad_input = 2, unsupported = 3, own_failure = 125, interrupted = 130 };
+enum Status : int {
+  fine = 0,
+  findings = 1,
+  bad_input = 2,
+  unsupported = 3,
+  own_failure = 125,
+  interrupted = 130,
+  closed_pipe = 141
+};
 
+/// The status for a failure of lanewise's own. A program has the others to itself.
+Status failure = bad_input;
+
+/// A reader that has had enough is no failure, and there is nowhere to complain of standard error.
 void print(std::FILE* stream, std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stream);
-  if (std::fflush(stream) != 0 || std::ferror(stream)) {
-    if (stream == stdout && errno != EPIPE)
-      throw InputError("cannot write to standard output: {}", std::strerror(errno));
+  try {
+    write_all(fileno(stream), text, "to standard output");
+  } catch (const ClosedPipe&) {
+    return;
+  } catch (const InputError&) {
+    if (stream == stdout) throw;
   }
 }
 
@@ -43,16 +60,26 @@ int status_of(const report::Report& report) {
 }
 
 /// A program keeps standard output to itself.
-void present(const report::Report& report, const Invocation& invocation) {
-  const std::optional<std::string> json = invocation.settings.text("--json");
-  if (json && json != "-") write_file(*json, [&](const Sink& sink) { write_json(report, sink); });
+void show(const report::Report& report, bool as_json) {
   for (const std::string& warning : report.warnings) complain("warning", warning);
-  if (json == "-") {
+  if (as_json) {
     write_json(report, [](std::string_view piece) { print(stdout, piece); });
   } else {
     print(report.of_program ? stderr : stdout, printable(summary(report) + report.text));
   }
   for (const report::Finding& finding : report.findings) print(stderr, printable(to_text(finding)));
+}
+
+/// The file comes first, since a pager may hold up the text; but the text is shown though the disk is full.
+void present(const report::Report& report, const Invocation& invocation) {
+  const std::optional<std::string> json = invocation.settings.text("--json");
+  try {
+    if (json && json != "-") write_file(*json, [&](const Sink& sink) { write_json(report, sink); });
+  } catch (const InputError&) {
+    show(report, false);
+    throw;
+  }
+  show(report, json == "-");
 }
 
 int invoke(const Command& command, const Invocation& invocation) {
@@ -72,6 +99,7 @@ int invoke(const Command& command, const Invocation& invocation) {
     status = invocation.program || report.of_program ? own_failure : unsupported;
   } catch (const InputError&) {
     for (const std::string& warning : report.warnings) complain("warning", warning);
+    for (const report::Finding& finding : report.findings) print(stderr, printable(to_text(finding)));
     throw;
   }
   present(report, invocation);
@@ -104,21 +132,42 @@ int run(std::span<const std::string> arguments) {
   return invoke(command, parse(command, arguments.subspan(1)));
 }
 
+/// For where an exception cannot pass, as through a destructor or compiled code. It allocates nothing.
+[[noreturn]] void terminate() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    std::fputs("lanewise: error: the host is out of memory\n", stderr);
+    _exit(failure);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "lanewise: internal error: %s\n", error.what());
+  }
+  std::abort();
+}
+
+void prepare_for_host_faults() {
+  std::set_terminate(terminate);
+  std::signal(SIGCHLD, SIG_DFL);  // if our parent ignored it, we would not learn how a compiler ended
+  // A file that we open must not take the place of a standard stream that is closed.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 }  // namespace
 }  // namespace lanewise::cli
 
 int main(int count, char** words) {
   using namespace lanewise::cli;
-  // Handlers, unlike SIG_IGN, do not pass to the programs that lanewise starts. The write then fails, and says why.
-  std::signal(SIGXFSZ, [](int) {});
+  prepare_for_host_faults();
   const std::vector<std::string> arguments(words + 1, words + count);
-  const int failure = std::ranges::count(arguments, "--") ? own_failure : bad_input;
+  if (std::ranges::count(arguments, "--")) failure = own_failure;
   try {
     return run(arguments);
-  } catch (const std::bad_alloc&) {
-    complain("error", "the host is out of memory");
+  } catch (const lanewise::ClosedPipe&) {
+    return closed_pipe;
   } catch (const std::exception& error) {
-    complain("error", error.what());
+    complain("error", lanewise::cause_of(error));
   }
   return failure;
 }

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/keeper.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "driver/fat_binaries.h"
@@ -80,6 +81,7 @@ int run(const Invocation& invocation, const std::string& path, std::span<const s
   settings.set("--gpu", choose_gpu(settings, path));
   const driver::Selection checked(settings);
   const TemporaryFolder folder;
+  const Keeper keeper(folder.path());
   driver::Session::create(folder.path(), invocation.command, settings);
   const driver::Session session(folder.path());
   const runtime::Device trial(session.gpu(), launch::device_options(settings));  // to refuse its options now
@@ -122,6 +124,7 @@ int run_program(const Invocation& invocation, report::Report& report) {
 
 int run_built_program(const Invocation& invocation, const launch::Input& input, report::Report& report) {
   const TemporaryFolder folder;
+  const Keeper keeper(folder.path());
   const std::string path = folder / "program";
   write_file(path, {input.program.view});
   chmod(path.c_str(), S_IRWXU);

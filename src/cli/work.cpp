@@ -82,7 +82,8 @@ OptionGroup input_options() {
            {"-O", "LEVEL", "optimise at this level; by default 2"},
            {"-g", "", "keep all debug information; source lines are always kept"},
            {"--compiler-flag", "FLAG", "pass it to clang, as in --compiler-flag=-ffast-math"},
-           {"--triton-metadata", "FILE", "the .json of a kernel that Triton compiled, if it is not beside the code"}}};
+           {"--triton-metadata", "FILE", "the .json of a kernel that Triton compiled, if it is not beside the code"},
+           {"--compile-timeout", "SECONDS", "stop a compiler after this; by default 600, or 60 to assemble"}}};
 }
 
 OptionGroup device_options() {

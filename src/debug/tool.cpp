@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "check/filter.h"
 #include "debug/front_end.h"
 #include "trace/selection.h"
@@ -35,7 +36,12 @@ class DebugTool final : public launch::Tool {
       const bool first = !front_end_;
       if (first)
         front_end_ = settings_.has("--dap") ? make_adapter(settings_) : make_console(settings_, launch.from_program);
-      leave = front_end_->attend(session, first);
+      try {
+        leave = front_end_->attend(session, first);
+      } catch (const ClosedPipe&) {
+        if (!launch.from_program) throw;
+        leave = Leave::detach;
+      }
     }
     detached_ = leave != Leave::next_launch;
     if (detached_) front_end_.reset();

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/host.h"
 #include "driver/process.h"
 #include "driver/queue.h"
 
@@ -97,6 +98,8 @@ class AqlProcessor {
     Launcher::Outcome outcome;
     try {
       outcome = process.launcher.run(queue_.gpu, std::move(dispatch));
+    } catch (const HostError&) {
+      throw;  // no fault of the packet's
     } catch (const InputError& error) {
       return reject(error.what());
     }

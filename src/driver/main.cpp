@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "base/host.h"
 #include "driver/entry.h"
 #include "driver/fat_binaries.h"
 #include "driver/hsa_hooks.h"
@@ -27,7 +28,7 @@ Session& session() {
       const char* folder = std::getenv(kSessionVariable);
       return new Session(folder ? folder : "");
     } catch (const std::exception& error) {
-      std::fprintf(stderr, "lanewise: cannot join the run that started this process: %s\n", error.what());
+      std::fprintf(stderr, "lanewise: cannot join the run that started this process: %s\n", cause_of(error).c_str());
       _exit(kFailureStatus);
     }
   }();
@@ -40,7 +41,7 @@ auto guarded(Arguments... arguments) noexcept {
   try {
     return Function(arguments...);
   } catch (const std::exception& error) {
-    session().fail(error.what());
+    session().fail(cause_of(error));
   }
 }
 

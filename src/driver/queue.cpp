@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdlib>
 
+#include "base/host.h"
 #include "driver/process.h"
 #include "driver/signals_blocked.h"
 #include "driver/topology.h"
@@ -44,7 +45,7 @@ void Queue::run(Processor processor) {
                                                              process.addresses.memory(gpu)->describe(fault.address)));
     raise_memory_fault(fault.address);
   } catch (const std::exception& error) {
-    process.session.fail(error.what());
+    process.session.fail(cause_of(error));
   }
 
   // The queue is dead, as on a card. The runtime now ends the program; if it doesn't, the program would wait for ever.

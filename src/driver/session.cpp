@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 
 #include "base/error.h"
@@ -29,12 +28,13 @@ int open_or_throw(const std::string& path, int flags) {
   return file;
 }
 
-/// Not write_file, which waits for the disk.
-void write_new(const std::string& path, std::string_view content) {
-  const int file = open_or_throw(path, O_WRONLY | O_CREAT | O_EXCL);
-  const bool written = write(file, content.data(), content.size()) == std::ssize(content);
-  close(file);
-  if (!written) throw InputError("cannot write {}: is the disk full?", path);
+/// If anyone still reads it.
+void write_standard_error(std::string_view text) {
+  try {
+    write_all(STDERR_FILENO, printable(text), "to standard error");
+  } catch (const InputError&) {
+    return;
+  }
 }
 
 std::pair<u64, u64> standard_error_identity() {
@@ -67,11 +67,11 @@ void count_repeats(std::vector<report::Finding>& findings) {
 void Session::create(const std::string& folder, std::string_view command, const Settings& settings) {
   Settings stored = settings;
   stored.set(kCommandKey, std::string(command));
-  write_new(folder + "/settings", stored.serialise());
+  write_file(folder + "/settings", {stored.serialise()});
   const auto [device, inode] = standard_error_identity();
   const Shared shared{0, device, inode};
-  write_new(folder + "/shared", as_text(std::as_bytes(std::span(&shared, 1))));
-  write_new(folder + "/journal", "");
+  write_file(folder + "/shared", {as_text(std::as_bytes(std::span(&shared, 1)))});
+  write_file(folder + "/journal", {""});
 }
 
 Session::Session(std::string folder)
@@ -96,17 +96,19 @@ Session::~Session() {
 }
 
 void Session::append(const Json& entry) {
-  // The newline comes first, so that an entry cut short cannot spoil the next.
-  const std::string line = "\n" + entry.dump();
-  if (write(journal_, line.data(), line.size()) == std::ssize(line)) return;
-  fmt::print(stderr, "lanewise: cannot add to {}/journal: is the disk full?\n", folder_);
-  _exit(kFailureStatus);
+  try {
+    // The newline comes first, so that an entry cut short cannot spoil the next.
+    write_all(journal_, "\n" + entry.dump(), folder_ + "/journal");
+  } catch (const InputError& error) {
+    shared_->journal_is_incomplete = true;  // this process's parent may not pass its status on
+    write_standard_error(fmt::format("lanewise: {}\n", error.what()));
+    _exit(kFailureStatus);
+  }
 }
 
 void Session::echo(std::string_view text) const {
   if (standard_error_identity() == std::pair(shared_->error_device, shared_->error_inode)) return;
-  const std::string safe = printable(text);
-  std::ignore = write(STDERR_FILENO, safe.data(), safe.size());
+  write_standard_error(text);
 }
 
 void Session::add(const report::Report& report, bool urgent) {
@@ -142,9 +144,13 @@ Session::Results Session::results() const {
       part.text = entry.at("text").text();
       results.report.merge(std::move(part));
     } catch (const InputError&) {
+      if (shared_->journal_is_incomplete) continue;
       results.report.warn("a process was killed while it recorded a launch, which is missing from this report");
     }
   }
+  if (shared_->journal_is_incomplete)
+    results.failures.push_back(
+        fmt::format("launches are missing from this report, for want of room in {}", folder_of(folder_)));
   if (auto& launches = results.report.launches) std::ranges::sort(*launches, {}, &report::Launch::id);
   count_repeats(results.report.findings);
   return results;

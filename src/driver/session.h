@@ -54,6 +54,7 @@ class Session {
   struct Shared {
     std::atomic<u64> launches;
     u64 error_device, error_inode;  // of lanewise's standard error
+    std::atomic<bool> journal_is_incomplete;
   };
 
   void append(const report::Json& entry);

@@ -9,7 +9,9 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace lanewise::driver {
@@ -21,11 +23,9 @@ using Properties = std::vector<std::pair<std::string_view, u64>>;
 void write_text(const std::filesystem::path& path, std::string_view text) {
   std::error_code reported_by_open;
   std::filesystem::create_directories(path.parent_path(), reported_by_open);
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-  const bool written = file >= 0 && write(file, text.data(), text.size()) == std::ssize(text);
-  const int cause = errno;
-  if (file >= 0) close(file);
-  if (!written) throw InputError("cannot write {}: {}", path.string(), std::strerror(cause));
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  if (!file) throw InputError("cannot write {}: {}", path.string(), std::strerror(errno));
+  write_all(file.number(), text, path.native());
 }
 
 void write_properties(const std::string& path, const Properties& properties) {

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "isa/fields.h"
 #include "isa/llvm_quirks.h"
@@ -32,6 +33,7 @@ class LlvmDisassembler {
   LlvmDisassembler(std::string_view processor, const std::string& features) {
     static std::once_flag registered;
     std::call_once(registered, [] {
+      make_llvm_throw_bad_alloc();
       LLVMInitializeAMDGPUTargetInfo();
       LLVMInitializeAMDGPUTargetMC();
       LLVMInitializeAMDGPUDisassembler();

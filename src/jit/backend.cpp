@@ -14,6 +14,7 @@
 #include <llvm/Transforms/Utils.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "jit/emit.h"
 #include "jit/helpers.h"
 
@@ -22,11 +23,21 @@ namespace {
 
 class CodeMemory : public llvm::SectionMemoryManager {
   u64 getSymbolAddress(const std::string& name) override { return reinterpret_cast<u64>(find_helper(name)); }
+
+  // The linker would abort on a null pointer.
+  u8* allocateCodeSection(uintptr_t size, unsigned alignment, unsigned id, llvm::StringRef name) override {
+    return granted(SectionMemoryManager::allocateCodeSection(size, alignment, id, name));
+  }
+  u8* allocateDataSection(uintptr_t size, unsigned alignment, unsigned id, llvm::StringRef name, bool fixed) override {
+    return granted(SectionMemoryManager::allocateDataSection(size, alignment, id, name, fixed));
+  }
+  static u8* granted(u8* memory) { return memory ? memory : throw std::bad_alloc(); }
 };
 
 }  // namespace
 
 Backend::Backend(Host host) : host_(std::move(host)) {
+  make_llvm_throw_bad_alloc();
   // The loops' one counter serves all their addresses as it is. (These options are our own LLVM's.)
   static const bool tuned =
       llvm::cl::ParseCommandLineOptions(2, std::array{"", "-disable-lsr"}.data(), "", &llvm::nulls());
@@ -45,16 +56,31 @@ Backend::Backend(Host host) : host_(std::move(host)) {
 Backend::~Backend() = default;
 
 std::string Backend::generate(const Region& region, const Assumptions& assumptions) {
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module module("", context);
+  struct Job {
+    llvm::LLVMContext context;
+    llvm::Module module{"", context};
+    llvm::legacy::PassManager passes;
+  };
+  if (!machine_) throw std::bad_alloc();
+  auto job = std::make_unique<Job>();
+  try {
+    job->context.setDiscardValueNames(true);
+    return generate(region, assumptions, job->module, job->passes);
+  } catch (const std::bad_alloc&) {
+    // LLVM is built without exceptions, so what one has passed through cannot be used again, or even destroyed.
+    std::ignore = std::pair(job.release(), machine_.release());
+    throw;
+  }
+}
+
+std::string Backend::generate(const Region& region, const Assumptions& assumptions, llvm::Module& module,
+                              llvm::legacy::PassManager& passes) {
   module.setDataLayout(machine_->createDataLayout());
   module.setTargetTriple(machine_->getTargetTriple());
   emit_region(module, region, assumptions, host_);
   assert(!llvm::verifyModule(module, &llvm::errs()));
 
   // The plan has done what matters, so a little tidying is enough.
-  llvm::legacy::PassManager passes;
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createDeadCodeEliminationPass());

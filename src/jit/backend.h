@@ -8,8 +8,12 @@
 #include "jit/region.h"
 
 namespace llvm {
+class Module;
 class TargetMachine;
+namespace legacy {
+class PassManager;
 }
+}  // namespace llvm
 
 namespace lanewise::jit {
 
@@ -23,6 +27,9 @@ class Backend {
   std::string generate(const Region& region, const Assumptions& assumptions);
 
  private:
+  std::string generate(const Region& region, const Assumptions& assumptions, llvm::Module& module,
+                       llvm::legacy::PassManager& passes);
+
   Host host_;
   std::unique_ptr<llvm::TargetMachine> machine_;
 };

@@ -11,6 +11,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/descriptor.h"
+#include "base/error.h"
+#include "base/files.h"
+
 namespace lanewise::jit {
 namespace {
 
@@ -105,11 +109,14 @@ void DiskCache::keep(const std::string& key, std::string_view object) const {
   std::error_code ignored;
   fs::create_directories(shelf, ignored);
   std::string draft = shelf / "draft-XXXXXX";
-  const int file = mkostemp(draft.data(), O_CLOEXEC);
-  if (file < 0) return;
-  const std::string content = digest(key, object).append(object);
-  const bool written = write(file, content.data(), content.size()) == std::ssize(content);
-  if (close(file) != 0 || !written || rename(draft.c_str(), (shelf / key).c_str()) != 0) unlink(draft.c_str());
+  Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return;
+  try {
+    write_all(file.number(), digest(key, object).append(object), draft);
+    if (!file.close() || rename(draft.c_str(), (shelf / key).c_str()) != 0) unlink(draft.c_str());
+  } catch (const InputError&) {
+    unlink(draft.c_str());
+  }
   trim(shelf);
 }
 

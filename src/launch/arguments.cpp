@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace lanewise::launch {
@@ -196,6 +197,7 @@ Value Arguments::make_buffer(std::string_view text, const std::string& name, u32
     Buffer buffer{name, position};
     const auto allocate = [&](u64 size) {
       const auto allocation = memory_.allocate(size, name);
+      if (!text.starts_with("zeros") && !text.starts_with("empty")) require_host_memory(size, "its content");
       buffer.address = allocation->address;
       return allocation->bytes();
     };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace lanewise::launch {
@@ -98,6 +99,7 @@ Layout read_header(InputFile& file) {
 }
 
 void to_c_order(const Array& array) {
+  require_host_memory(array.bytes.size(), "putting it in C order");
   const std::vector<std::byte> fortran(array.bytes.begin(), array.bytes.end());
   const std::vector<u64>& shape = array.shape;
   std::vector<u64> index(shape.size()), stride(shape.size(), array.type.size);

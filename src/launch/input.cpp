@@ -19,7 +19,6 @@ namespace {
 using toolchain::Language;
 
 constexpr u64 kMaxFileBytes = u64{16} << 30, kMaxPipedBytes = u64{1} << 30, kMaxSourceBytes = 256 << 20;
-constexpr ProcessLimits kAssemblerLimits{.cpu_seconds = 60, .memory_bytes = u64{2} << 30};
 
 std::optional<Language> language_of(std::string_view name, std::string_view content, const Settings& settings) {
   if (object::is_binary(content)) return std::nullopt;
@@ -86,6 +85,12 @@ class Opener {
     report_.gpu = report::to_json(input_.gpu);
   }
 
+  std::optional<double> compile_timeout() const {
+    const std::optional<double> seconds = settings_.real("--compile-timeout");
+    if (seconds == 0) throw InputError("--compile-timeout takes a number of seconds above zero");
+    return seconds;
+  }
+
   toolchain::BuildOptions build_options() {
     if (!card()) use(target::find_gpu(kDefaultGpu));
     if (wave_size_ == 32 && !card()->is_rdna())
@@ -97,7 +102,8 @@ class Opener {
     return {own_ ? own_ : card(), features_,
             wave_size_,           list("-D"),
             list("-I"),           settings_.text("-O").value_or(""),
-            settings_.has("-g"),  list("--compiler-flag")};
+            settings_.has("-g"),  list("--compiler-flag"),
+            compile_timeout()};
   }
 
   /// Settles the GPU for text that names its own target, as in "amdgcn-amd-amdhsa--gfx90a:xnack-".
@@ -114,8 +120,9 @@ class Opener {
     // Bitcode goes through text as well, since its functions may name a target that overrides clang's options.
     std::string text = !object::is_bitcode(content)
                            ? decode_text(content)
-                           : toolchain::disassemble_bitcode({input_.name, std::string(content)},
-                                                            {.target = target::find_target(kDefaultGpu)});
+                           : toolchain::disassemble_bitcode(
+                                 {input_.name, std::string(content)},
+                                 {.target = target::find_target(kDefaultGpu), .timeout_seconds = compile_timeout()});
     if (text.find('\0') != text.npos) throw InputError("{} is not text, nor a code object or a bundle", input_.name);
     if (language == Language::assembly) return assemble({input_.name, std::move(text)});
     constexpr std::string_view kProcessor = "\"target-cpu\"=\"";
@@ -156,7 +163,7 @@ class Opener {
     if (toolchain::needs_preprocessor(source.text)) source.text = toolchain::preprocess(source, options);
 
     input_.snippet = !find_directive(source.text, ".amdhsa_kernel");
-    unpack(Bytes::holding(run_isolated("assembling " + input_.name, kAssemblerLimits, [&] {
+    unpack(Bytes::holding(run_isolated("assembling " + input_.name, options.assembler_limits(), [&] {
       return input_.snippet ? toolchain::assemble_snippet(source, options, input_.gpu.max_lds_bytes_per_workgroup)
                             : toolchain::assemble(source, options);
     })));

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace lanewise::launch {
@@ -24,7 +25,8 @@ std::pair<const Buffer*, std::string> buffer_and_path(std::string_view option, s
 
 /// As an upload to a card would, so that the host's page faults do not count as the kernel's time.
 void make_resident(std::span<std::byte> bytes) {
-  for (u64 at = 0; bytes.size() <= kMaxResidentBytes && at < bytes.size(); at += machine::kPageBytes) {
+  if (bytes.size() > kMaxResidentBytes || bytes.size() > host_memory_bytes() / 8) return;
+  for (u64 at = 0; at < bytes.size(); at += machine::kPageBytes) {
     __atomic_fetch_or(reinterpret_cast<volatile u8*>(&bytes[at]), 0, __ATOMIC_RELAXED);
   }
 }
@@ -115,6 +117,7 @@ void Outputs::expect(const Buffer& buffer, std::string_view path) {
   Expectation& expectation = expectations_.emplace_back(Expectation{&buffer, std::string(path)});
   const Array& actual = buffer.array;
   Array& wanted = expectation.array = read_array(path, actual.type, [&](u64 size) {
+    require_host_memory(size, "its content");
     expectation.storage.resize(size);
     return std::span(expectation.storage);
   });

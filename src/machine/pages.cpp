@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/host.h"
+#include "base/text.h"
 
 namespace lanewise::machine {
 
@@ -15,7 +16,8 @@ std::shared_ptr<std::byte> map_pages(u64 bytes, bool dense) {
   void* base = mapped < bytes
                    ? MAP_FAILED
                    : mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (base == MAP_FAILED) throw InputError("the host has no room for {} more bytes of memory", bytes);
+  if (base == MAP_FAILED)
+    throw OutOfMemory("the host is out of memory: it has no room for {} more", format_bytes(bytes));
   auto* start = static_cast<std::byte*>(base);
   if (huge) {
     start = reinterpret_cast<std::byte*>(round_up(reinterpret_cast<u64>(base), kHugePage));

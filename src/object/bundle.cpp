@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace lanewise::object {
@@ -20,7 +21,7 @@ constexpr std::string_view kCompressedMagic = "CCOB";
 constexpr std::string_view kCodeObjectMagic = ELFMAG "\x02\x01\x01\x40";  // 64 bits, little-endian, HSA
 constexpr u64 kMaxBundleEntries = 4096;
 constexpr u64 kMaxDecompressedBytes = u64{4} << 30;
-constexpr u64 kDecompressionStep = 1 << 20;
+constexpr u64 kDecompressionStep = 1 << 20, kConvincingBytes = 16 << 20;
 
 std::string_view slice(std::string_view bytes, u64 offset, u64 size) {
   if (offset > bytes.size() || size > bytes.size() - offset) throw InputError("it is cut short");
@@ -102,9 +103,15 @@ std::string decompress(u64 size, const std::function<std::pair<u64, bool>(std::s
     const auto [written, ended] = step(std::span(out).subspan(used));
     used += written;
     if (used > size || (ended ? used != size : written == 0)) throw InputError("its compressed data is damaged");
+    if (used >= kPlainMagic.size() && !out.starts_with(kPlainMagic)) break;
+    // By now the data is real, and to grow by steps would need twice the memory.
+    if (used >= kConvincingBytes && out.capacity() < size) {
+      require_host_memory(size, "its decompressed data");
+      out.reserve(size + 1);
+    }
     if (ended) break;
   }
-  out.resize(size);
+  out.resize(std::min<u64>(size, out.size()));
   return out;
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "object/line_table.h"
 #include "object/metadata.h"
 
@@ -57,6 +58,7 @@ void describe_from_descriptor(Kernel& kernel, const target::Target& target) {
 }  // namespace
 
 std::shared_ptr<const CodeObject> CodeObject::parse(Bytes bytes, std::string name) {
+  make_llvm_throw_bad_alloc();
   // ELF's tables are read in place, and a bundle may hold them at any offset.
   if (reinterpret_cast<std::uintptr_t>(bytes.view.data()) % 8 != 0) bytes = Bytes::holding(std::string(bytes.view));
   try {

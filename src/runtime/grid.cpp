@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cfenv>
 
+#include "base/host.h"
 #include "runtime/worker.h"
 
 namespace lanewise::runtime {
@@ -141,6 +142,7 @@ void Grid::fail(u64 workgroup, machine::Fault fault) {
 std::optional<machine::FaultKind> Grid::attend(bool on_launching_thread, u64 newly_finished) {
   finished_.fetch_add(newly_finished, std::memory_order_relaxed);
   if (dispatch.interrupt && dispatch.interrupt->load()) return machine::FaultKind::interrupted;
+  watch_host_memory();
   const Clock::time_point now = Clock::now();
   const auto running = now - start_ - std::chrono::duration<double>(compile_seconds);
   if (const auto timeout = device.options().timeout_seconds; timeout && running > *timeout * 1s)

@@ -48,6 +48,7 @@ Worker::Worker(Grid& grid, bool on_launching_thread)
 
 void Worker::run() {
   const u64 at_once = shuffle_ ? std::min(kShuffledWorkgroups, grid_.abi.resident_workgroups()) : 1;
+  if (grid_.dispatch.interrupt && *grid_.dispatch.interrupt) attend();  // a short launch would never look
   while (!grid_.stopping()) {
     while (resident_.size() < at_once && admit()) {
     }

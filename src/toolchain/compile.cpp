@@ -78,7 +78,8 @@ std::string run_clang(const Source& source, const BuildOptions& options, const C
   command.insert(command.end(), flags.begin(), flags.end());
   command.insert(command.end(), options.compiler_flags.begin(), options.compiler_flags.end());
   command.insert(command.end(), {input, "-o", folder / "output"});
-  const ProcessResult result = run_process(command);
+  const ProcessResult result =
+      run_process("compiling " + source.name, options.compiler_limits(), command, folder.path());
   const std::string said = replace_all(trim(result.output), folder / "source", source.name);
   if (result.status != 0) throw InputError("{} does not compile for {}:\n{}", source.name, options.target->name, said);
   if (!said.empty() && !warns_only_of_copies(said)) warnings.push_back("the compiler says:\n" + said);

@@ -110,7 +110,7 @@ class Hipcc {
     command.insert(command.begin(),
                    {path_, fmt::format("--offload-arch={}{}", options_.target->name, options_.features)});
     command.push_back("@" + folder_ / "flags");
-    return run_process(command);
+    return run_process("compiling " + source_.name, options_.compiler_limits(), command, folder_.path());
   }
 
   std::string path_;

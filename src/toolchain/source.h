@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/process.h"
 #include "target/target.h"
 
 namespace lanewise::toolchain {
@@ -22,7 +24,10 @@ struct BuildOptions {
   std::string optimisation;  // what follows -O; empty for the language's usual level
   bool debug_info = false;   // all of it; source lines are kept in any case
   std::vector<std::string> compiler_flags;
+  std::optional<double> timeout_seconds;  // for each run of a compiler or of the assembler
 
+  ProcessLimits compiler_limits() const { return {timeout_seconds.value_or(600), u64{32} << 30}; }
+  ProcessLimits assembler_limits() const { return {timeout_seconds.value_or(60), u64{2} << 30}; }
   u32 lanes() const { return wave_size ? wave_size : target->default_wave_size(); }
 };
 

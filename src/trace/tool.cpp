@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "report/table.h"
 #include "trace/json.h"
@@ -46,6 +47,7 @@ struct Options {
   Selection selection;
   bool explains;
   u64 steps_left, page_steps_left;  // for all launches together
+  bool reader_has_gone = false;
 };
 
 /// Watches one launch, and writes each step of the selected waves as text, as JSON and for the page.
@@ -55,7 +57,7 @@ class Tracer final : public machine::Observer {
       : options_(options), names_(launch, options.settings), listing_(names_) {
     const Settings& settings = options.settings;
     if (const int out = launch.from_program ? STDERR_FILENO : STDOUT_FILENO; settings.text("--json") != "-")
-      text_.emplace([out](std::string_view text) { write_all(out, printable(text), "the trace"); }, isatty(out));
+      text_.emplace([this, out](std::string_view text) { write_text(out, text); }, isatty(out));
     if (const auto path = settings.text(kStepsSpool))
       json_.emplace([path](std::string_view text) { Spool::append(*path, text); }, false);
     if (settings.has(kPageSpool) && options.page_steps_left != 0) page_.emplace(names_, listing_);
@@ -116,6 +118,22 @@ class Tracer final : public machine::Observer {
   }
 
  private:
+  /// When its reader goes, the launch stops, unless it has more to give than this text.
+  void write_text(int out, std::string_view text) {
+    if (options_.reader_has_gone) return;
+    try {
+      write_all(out, printable(text), "the trace");
+    } catch (const ClosedPipe&) {
+      const auto given = [&](const char* option) { return options_.settings.has(option); };
+      const bool has_other_forms = given("--json") || given("--html");
+      if (!has_other_forms && !given("--save") && !given("--expect") && !given("--capture") &&
+          !names_.launch().from_program)
+        throw;
+      options_.reader_has_gone = true;
+      if (!has_other_forms) cut_short_ = true;
+    }
+  }
+
   void start_wave(const machine::Wave& wave) {
     const std::vector<Held> initial = initial_registers(wave, names_);
     if (page_ && options_.page_steps_left != 0) page_->start_wave(wave, initial);

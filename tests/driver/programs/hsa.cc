@@ -185,6 +185,7 @@ int main(int argc, char** argv) {
 
   const Gpu gpu(argv[1]);
   if (mode == "compute") compute(gpu, count);
+  if (mode == "quiet") compute(gpu, count), _exit(0);  // shutting down would warn of leaked signals
   if (mode == "barriers") barriers(gpu);
   if (mode == "timed") timed(gpu);
   if (mode == "idle") idle(gpu);
@@ -193,6 +194,13 @@ int main(int argc, char** argv) {
   if (mode == "bad_type") packet.header = 77;
   if (mode == "bad_block") packet.workgroup_size_x = 2000;
   if (mode == "bad_kernel") packet.kernel_object = 64;
+  if (mode == "no_memory") {
+    run(gpu, packet, 1);
+    const rlimit none{};
+    EXPECT(setrlimit(RLIMIT_AS, &none) == 0);
+    packet.private_segment_size = 1 << 19;
+    run(gpu, packet, 1);
+  }
   if (mode.starts_with("bad_") || mode == "null_pointer") run(gpu, packet, 1);
   HSA(hsa_queue_destroy(gpu.queue));
   HSA(hsa_shut_down());
