@@ -60,22 +60,8 @@ Checker::Checker(const launch::Launch& launch, Filter filter, Findings::Callback
     : filter_(std::move(filter)),
       context_(launch, filter_, std::move(on_finding)),
       waves_in_a_group_(divide_up(launch.block().product(), context_.lanes)) {
-  using enum Kind;
   context_.false_marks = false_marks;
-  const auto add = [&](auto make, auto... kinds) {
-    if (auto check = (filter_.wants(kinds) || ...) ? make(context_) : nullptr) checks_.push_back(std::move(check));
-  };
-  checks_.push_back(check_bounds(context_));
-  add(check_waits, missing_wait);
-  add(check_wait_states, missing_nop);
-  add(check_scalar_waits, missing_nop);
-  add(check_rdna1_errata, missing_nop);
-  add(check_rdna3_errata, missing_nop);
-  add(check_races, lds_race, global_race, missing_wait);
-  add(check_uninitialised, uninitialised_read);
-  add(check_barriers, barrier_divergence);
-  add(check_matrix_lanes, wmma_lane_mismatch);
-  checks_.push_back(check_deadlock(context_));
+  checks_ = make_checks(context_, filter_);
 }
 
 Group Checker::group_of(const machine::Workgroup& workgroup) {

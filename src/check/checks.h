@@ -3,6 +3,7 @@
 // Each check is defined in the file of its name. One that the target has no use for is null.
 
 #include <memory>
+#include <vector>
 
 #include "check/context.h"
 
@@ -19,5 +20,26 @@ std::unique_ptr<Check> check_races(Context& context);
 std::unique_ptr<Check> check_barriers(Context& context);
 std::unique_ptr<Check> check_deadlock(Context& context);
 std::unique_ptr<Check> check_matrix_lanes(Context& context);
+
+/// Those that can find something that the user wants, or a fault.
+inline std::vector<std::unique_ptr<Check>> make_checks(Context& context, const Filter& filter) {
+  std::vector<std::unique_ptr<Check>> checks;
+  using enum Kind;
+  const auto add = [&](auto make, auto... kinds) {
+    if (auto check = (filter.wants(kinds) || ...) ? make(context) : nullptr) checks.push_back(std::move(check));
+  };
+  checks.push_back(check_bounds(context));
+  add(check_waits, missing_wait);
+  add(check_wait_states, missing_nop);
+  add(check_scalar_waits, missing_nop);
+  add(check_rdna1_errata, missing_nop);
+  add(check_rdna3_errata, missing_nop);
+  add(check_races, lds_race, global_race, missing_wait);
+  add(check_uninitialised, uninitialised_read);
+  add(check_barriers, barrier_divergence);
+  add(check_matrix_lanes, wmma_lane_mismatch);
+  checks.push_back(check_deadlock(context));
+  return checks;
+}
 
 }  // namespace lanewise::check

@@ -5,6 +5,7 @@
 #include <bit>
 #include <memory>
 
+#include "base/lane_mask.h"
 #include "check/site.h"
 #include "machine/fault.h"
 #include "machine/observer.h"
@@ -50,13 +51,6 @@ struct Access {
   LaneMask shown(const Event& event, LaneMask some) const { return node.varying ? some : event.exec; }
   const char* verb() const { return node.op == ir::Op::load ? "read" : node.op == ir::Op::store ? "write" : "atomic"; }
 };
-
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_lane(LaneMask lanes, Visit visit) {
-  for (; lanes != 0; lanes &= lanes - 1) visit(static_cast<u32>(std::countr_zero(lanes)));
-}
-
-constexpr LaneMask lane_bit(u32 lane) { return LaneMask{1} << lane; }
 
 using Sites = std::span<const Site* const>;
 

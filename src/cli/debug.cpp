@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/work.h"
-#include "debug/dap/channel.h"
+#include "debug/dap/host.h"
 #include "debug/tool.h"
 
 namespace lanewise::cli {
