@@ -29,6 +29,19 @@ test-libraries test-rocprim test-triton: test-%: all
 	@tools/install-packages demo test $(filter-out triton,$*)
 	$(THIRD_PARTY) -k $*
 
+.PHONY: package test-packages
+package test-packages: export LANEWISE_BUILD := $(abspath $(BUILD))
+package: all
+	@tools/install-packages demo package
+	rm -rf $(BUILD)/dist
+	$(PYTHON) -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir $(BUILD)/dist .
+	packaging/make-deb $(BUILD) $(BUILD)/dist/*.whl
+	@ls $(BUILD)/dist/*
+
+test-packages: package
+	@tools/install-packages test-packages
+	$(PYTHON) -m pytest -q tests/package/checks.py $(ARGS)
+
 # The long runs of the evidence. ARGS go to the script: see its --help.
 ORACLE := PYTHONPATH=tests LANEWISE=$(LANEWISE) $(PYTHON) -m oracle
 

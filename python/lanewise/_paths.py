@@ -17,7 +17,7 @@ def _prefix_of(program: str) -> Iterator[Path]:
 
 
 def _prefixes() -> Iterator[Path]:
-    yield _PACKAGE / "_native"
+    yield _PACKAGE / "_bundled"
     yield from _prefix_of(os.environ.get("LANEWISE", ""))
     if _PACKAGE.parent.name == "python":  # a checkout
         yield _PACKAGE.parent.parent / "build"
