@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "driver/topology.h"
 
@@ -136,6 +137,7 @@ Session::Results Session::results() const {
   const Bytes journal = read_file(path, kNoLimit);
   for (const std::string_view line : split(journal.view, '\n')) {
     if (line.empty()) continue;
+    watch_host_memory();
     try {
       const Json entry = Json::parse(line, path);
       if (entry.has("failure")) results.failures.push_back(entry.at("failure").text());

@@ -114,10 +114,10 @@ def test_findings_are_shown_though_their_file_cannot_be_written(lanewise):
 
 def test_a_disk_that_fills_under_a_program(tmp_path):
     """Its parent hides that it failed."""
+    script = f"{DEBIAN.hsa_program()} {module('gfx906')} compute 5000; true"
     done = with_own_mounts(f"""
         mkdir disk; mount -t tmpfs -o size=256k none disk
-        TMPDIR=disk lanewise check --gpu gfx906 -- sh -c '{DEBIAN.hsa_program()} {module("gfx906")} compute 5000; true' \\
-            || echo $?
+        TMPDIR=disk lanewise check --gpu gfx906 -- sh -c '{script}' || echo $?
         ls disk""", tmp_path)
     assert done.stdout.split() == ["125"] and "No space left on device" in done.stderr
     assert "launches are missing from this report" in done.stderr and "no findings" not in done.stderr
