@@ -124,3 +124,13 @@ def test_named_files_and_make_targets_exist(page):
         assert_exists(runner, runner)
     for path in re.findall(r"`((?:src|tests|bench|tools|examples|devices|docs|python)/[\w./*-]+)", prose(page)):
         assert any(ROOT.glob(path.rstrip("/"))), path
+
+
+def test_the_headline_figures_are_those_of_their_pages():
+    section = prose(ROOT / "README.md").partition("## Figures")[2].partition("\n## ")[0]
+    claims = section.split("\n- ")[1:]
+    assert claims
+    for claim in claims:
+        page = (ROOT / re.search(r"\]\(([^)#]+)", claim)[1]).read_text()
+        figures = re.findall(r"\b\d+(?:\.\d+)?%?", claim)
+        assert figures and all(figure in page for figure in figures), claim
