@@ -17,12 +17,13 @@ Command inspect_command();
 Command gpus_command();
 Command isa_command();
 Command matrix_command();
+Command replay_command();
 
 std::span<const Command> commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list = {
-        run_command(),      profile_command(), compare_command(), check_command(), trace_command(),  debug_command(),
-        pipeline_command(), inspect_command(), gpus_command(),    isa_command(),   matrix_command(),
+        run_command(),      profile_command(), compare_command(), check_command(), trace_command(), debug_command(),
+        pipeline_command(), replay_command(),  inspect_command(), gpus_command(),  isa_command(),   matrix_command(),
     };
     const OptionGroup common{
         "Output",

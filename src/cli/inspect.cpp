@@ -6,6 +6,7 @@
 #include "cli/work.h"
 #include "isa/decoder.h"
 #include "launch/describe.h"
+#include "launch/replay.h"
 #include "report/table.h"
 
 namespace lanewise::cli {
@@ -63,10 +64,11 @@ std::string disassemble(const object::CodeObject& code, const Kernel& kernel, Js
 }
 
 int inspect(const Invocation& invocation, report::Report& report) {
-  const Settings& settings = invocation.settings;
+  Settings settings = invocation.settings;
   const launch::Input input =
       launch::read_input(file_operand(invocation), settings, report, launch::Targets::all_unless_named);
   const std::vector<launch::KernelChoice> choices = launch::find_kernels(input, settings.text("--kernel"));
+  if (input.capture) launch::describe_capture(input, settings, report);
   const bool with_code = settings.has("--disassemble") || choices.size() == 1;
   for (const launch::KernelChoice& choice : choices) {
     Json json = launch::kernel_json(input, choice, settings);

@@ -27,7 +27,7 @@ int run_pipeline(const Invocation& invocation, report::Report& report) {
   const launch::Input input = launch::read_input(file_operand(invocation), settings, report);
   const u32 slots = input.gpu.max_waves_per_simd * (options.one_simd ? 1 : timing::kSimds);
   const u32 waves = settings.number("--wave-count", 1, slots).value_or(1);
-  make_room(settings, *launch::find_kernel(input, settings.text("--kernel")).kernel, waves);
+  if (!input.capture) make_room(settings, *launch::find_kernel(input, settings.text("--kernel")).kernel, waves);
 
   pipeline::Tool tool(options, waves);
   run_attended(input, settings, &tool, report);

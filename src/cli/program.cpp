@@ -79,6 +79,8 @@ int run(const Invocation& invocation, const std::string& path, std::span<const s
   Settings settings = invocation.settings;
   if (settings.has("--repeat")) throw InputError("--repeat is for a FILE; run the program with each --shuffle seed");
   settings.set("--gpu", choose_gpu(settings, path));
+  if (const auto captures = settings.text("--capture"))  // the program may change its folder
+    settings.set("--capture", std::filesystem::absolute(*captures));
   const driver::Selection checked(settings);
   const TemporaryFolder folder;
   const Keeper keeper(folder.path());

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/program.h"
+#include "launch/recorder.h"
 #include "report/table.h"
 #include "tools/tools.h"
 
@@ -66,6 +67,12 @@ std::optional<std::string_view> first_given(const Settings& settings, const Opti
 
 void reject_group(const Settings& settings, const OptionGroup& group, std::string_view why) {
   if (const auto name = first_given(settings, group)) throw InputError("{} {}", *name, why);
+}
+
+OptionGroup capture_options() {
+  return {"Capture",
+          {{"--capture", "FOLDER", "save each selected launch there, with its memory, for `lanewise replay`"},
+           {"--capture-on", "launch|finding", "with finding, only those that fault or have a finding"}}};
 }
 
 }  // namespace
@@ -133,7 +140,7 @@ Command work_command(std::string_view name, std::string_view summary, std::strin
                   summary,
                   "[OPTIONS] FILE\n[OPTIONS] -- PROGRAM [ARG...]",
                   examples,
-                  {input_options(), launch_options(), device_options(), program_options()},
+                  {input_options(), launch_options(), device_options(), program_options(), capture_options()},
                   1,
                   true,
                   run_work};
@@ -159,6 +166,7 @@ int run_work(const Invocation& invocation, report::Report& report) {
   // Made first, so that a mistake in its options shows before anything is compiled or started.
   const std::unique_ptr<launch::Tool> tool = tools::make_tool(invocation.command, settings);
   launch::device_options(settings);
+  launch::CaptureOptions::from(settings);
   if (invocation.program && invocation.operands.empty()) {
     if (invocation.program->empty()) throw InputError("'--' needs a program after it");
     reject_group(settings, launch_options(), "is for a FILE; a program makes its own launches");

@@ -97,7 +97,7 @@ class AqlProcessor {
     if (process.xnack) process.addresses.manage_all_host_memory();
     Launcher::Outcome outcome;
     try {
-      outcome = process.launcher.run(queue_.gpu, std::move(dispatch));
+      outcome = process.launcher.run(queue_.gpu, std::move(dispatch), process.xnack);
     } catch (const HostError&) {
       throw;  // no fault of the packet's
     } catch (const InputError& error) {

@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "base/error.h"
 #include "tools/tools.h"
 
 namespace lanewise::driver {
@@ -21,6 +22,7 @@ Launcher::Launcher(Session& session, AddressSpace& addresses, LoadedCode& code)
     : session_(session),
       code_(code),
       selection_(session.settings()),
+      capture_(launch::CaptureOptions::from(session.settings())),
       tool_(tools::make_tool(session.command(), session.settings())),
       pid_(getpid()) {
   const runtime::Options options = launch::device_options(session.settings());
@@ -29,15 +31,31 @@ Launcher::Launcher(Session& session, AddressSpace& addresses, LoadedCode& code)
   }
 }
 
-runtime::DispatchResult Launcher::run_under_tool(launch::Launch& launch, report::Report& report) {
+runtime::DispatchResult Launcher::run_under(launch::Tool* tool, launch::Launch& launch, bool xnack,
+                                            report::Report& report) {
+  if (!capture_) return launch::execute(launch, tool, report);
+  launch::Recorder recorder(*capture_, tool);
+  if (xnack) recorder.distrust_host_memory();
+  runtime::DispatchResult result = launch::execute(launch, &recorder, report);
+  try {
+    recorder.save(launch, report);
+  } catch (const InputError& error) {
+    session_.add(report, true);
+    session_.fail(error.what());
+  }
+  return result;
+}
+
+runtime::DispatchResult Launcher::run_selected(launch::Launch& launch, bool xnack, report::Report& report) {
+  if (!tool_) return run_under(nullptr, launch, xnack, report);
   // A tool sees one launch at a time, but the launch that has it may be waiting for this one.
   std::unique_lock lock(tool_mutex_, kWaitForTool);
   if (!lock && tool_->is_interactive()) lock.lock();
-  if (lock) return launch::execute(launch, tool_.get(), report);
-  return launch::execute(launch, tools::make_tool(session_.command(), session_.settings()).get(), report);
+  if (lock) return run_under(tool_.get(), launch, xnack, report);
+  return run_under(tools::make_tool(session_.command(), session_.settings()).get(), launch, xnack, report);
 }
 
-Launcher::Outcome Launcher::run(u32 gpu, runtime::Dispatch dispatch) {
+Launcher::Outcome Launcher::run(u32 gpu, runtime::Dispatch dispatch, bool xnack) {
   const u64 descriptor = dispatch.packet.kernel_object;
   const std::optional<launch::Module> module = code_.at(descriptor);
   launch::Launch launch{.device = *devices_[gpu], .dispatch = std::move(dispatch), .from_program = true};
@@ -53,7 +71,7 @@ Launcher::Outcome Launcher::run(u32 gpu, runtime::Dispatch dispatch) {
 
   report::Report report;
   runtime::DispatchResult result =
-      selected && tool_ ? run_under_tool(launch, report) : launch::execute(launch, nullptr, report);
+      selected ? run_selected(launch, xnack, report) : launch::execute(launch, nullptr, report);
   if (result.fault && result.fault->kind == machine::FaultKind::interrupted) report.findings.clear();
   Outcome outcome{std::move(result.fault)};
   if (!selected && report.findings.empty()) return outcome;
@@ -67,7 +85,8 @@ Launcher::Outcome Launcher::run(u32 gpu, runtime::Dispatch dispatch) {
     report.launches.reset();
     for (report::Finding& finding : report.findings) finding.launch.reset();
   }
-  if (tool_ || session_.lists_launches() || !report.findings.empty()) session_.add(report, outcome.fault.has_value());
+  if (tool_ || !report.text.empty() || session_.lists_launches() || !report.findings.empty())
+    session_.add(report, outcome.fault.has_value());
   return outcome;
 }
 

@@ -9,7 +9,7 @@
 #include "driver/loaded_code.h"
 #include "driver/selection.h"
 #include "driver/session.h"
-#include "launch/execute.h"
+#include "launch/recorder.h"
 
 namespace lanewise::driver {
 
@@ -27,14 +27,16 @@ class Launcher {
     std::optional<double> modelled_seconds;
   };
   /// Throws InputError for what a card would reject.
-  Outcome run(u32 gpu, runtime::Dispatch dispatch);
+  Outcome run(u32 gpu, runtime::Dispatch dispatch, bool xnack);
 
  private:
-  runtime::DispatchResult run_under_tool(launch::Launch& launch, report::Report& report);
+  runtime::DispatchResult run_selected(launch::Launch& launch, bool xnack, report::Report& report);
+  runtime::DispatchResult run_under(launch::Tool* tool, launch::Launch& launch, bool xnack, report::Report& report);
 
   Session& session_;
   LoadedCode& code_;
   Selection selection_;
+  std::optional<launch::CaptureOptions> capture_;
   std::vector<std::unique_ptr<runtime::Device>> devices_;
   std::unique_ptr<launch::Tool> tool_;  // null for `run`
   std::timed_mutex tool_mutex_;

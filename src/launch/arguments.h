@@ -38,6 +38,9 @@ class Arguments {
   /// Reads each "[NAME=]VALUE". One without a name takes its entry in `default_names`, if it has one.
   std::vector<Value> parse(std::span<const std::string> texts, std::span<const std::string> default_names);
 
+  /// One that is in device memory already.
+  void add(Buffer buffer) { buffers_.push_back(std::move(buffer)); }
+
   const std::deque<Buffer>& buffers() const { return buffers_; }
   /// By name, or by the position of its argument.
   const Buffer& buffer(std::string_view name) const;

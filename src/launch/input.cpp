@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "capture/file.h"
 #include "launch/execute.h"
+#include "launch/replay.h"
 #include "launch/triton.h"
 #include "object/bundle.h"
 #include "toolchain/assemble.h"
@@ -32,7 +34,8 @@ std::optional<Language> language_of(std::string_view name, std::string_view cont
   if (ending == ".ll") return Language::llvm;
   if (ending == ".hip" || ending == ".cpp" || ending == ".cu") return Language::hip;
   throw InputError(
-      "{} is {}: expected a code object, an offload bundle, a host program or library, or source that ends in .cl, "
+      "{} is {}: expected a code object, an offload bundle, a host program or library, a capture, or source that ends "
+      "in .cl, "
       ".hip, .cpp, .cu, .ll, .bc or .s (or give --language)",
       name, content.empty() ? "empty" : "of no kind that lanewise knows");
 }
@@ -63,7 +66,10 @@ class Opener {
   }
 
   Input open(const Bytes& content) && {
-    if (const std::optional<Language> language = language_of(input_.name, content.view, settings_)) {
+    if (capture::is_capture(content.view)) {
+      open_capture(input_, content, settings_);
+      use(input_.gpu);
+    } else if (const std::optional<Language> language = language_of(input_.name, content.view, settings_)) {
       if (content.view.size() > kMaxSourceBytes) {
         throw InputError("{} is larger than the limit for source, {}", input_.name, format_bytes(kMaxSourceBytes));
       }

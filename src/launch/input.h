@@ -9,6 +9,10 @@
 #include "target/gpu.h"
 #include "toolchain/compile.h"
 
+namespace lanewise::capture {
+struct Capture;
+}
+
 namespace lanewise::launch {
 
 struct KernelChoice {
@@ -26,6 +30,7 @@ struct Input {
   Bytes program;  // the executable, where HIP source has a `main`
   /// Where the file is about one of its code's kernels, as Triton's metadata is.
   std::optional<KernelChoice> only_kernel;
+  std::shared_ptr<const capture::Capture> capture;  // if it is one
 };
 
 enum class Targets : u8 { one, all_unless_named };

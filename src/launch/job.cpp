@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "launch/outputs.h"
 #include "launch/presets.h"
+#include "launch/recorder.h"
+#include "launch/replay.h"
 
 namespace lanewise::launch {
 namespace {
@@ -17,7 +19,7 @@ void check_options(const Input& input, const object::Kernel& kernel, const Setti
   }
   if (!input.snippet && settings.has("--set"))
     throw InputError("--set is for bare snippets; give a kernel's arguments with --arg");
-  check_argument_count(kernel, settings.all("--arg").size(), "; give one --arg for each");
+  if (!input.capture) check_argument_count(kernel, settings.all("--arg").size(), "; give one --arg for each");
 }
 
 std::vector<Value> parse_arguments(const object::Kernel& kernel, const Settings& settings, Arguments& arguments,
@@ -67,10 +69,15 @@ class Job {
     std::optional<WaveState> registers;
     if (input_.snippet) start_as_snippet(launch.dispatch, [&](ir::Registers& wave) { presets.apply(wave); }, registers);
     const std::size_t findings = report_.findings.size();
-    if (!initialise_globals(device_, module_, controls, report_) || !execute_alone(launch, tool, report_)) return;
+    if (!initialise_globals(device_, module_, controls, report_)) return;
+    std::optional<Recorder> recorder;
+    if (const auto capture = CaptureOptions::from(settings_))
+      recorder.emplace(*capture, tool).name_buffers(arguments_.buffers());
 
-    outputs.compare(report_.launches->back(), report_);
-    if (!last && report_.findings.size() == findings) return;
+    const bool finished = execute_alone(launch, recorder ? &*recorder : tool, report_);
+    if (finished) outputs.compare(report_.launches->back(), report_);
+    if (recorder) recorder->save(launch, report_);
+    if (!finished || (!last && report_.findings.size() == findings)) return;
     if (registers) {
       report_.text +=
           registers_text(report_.details["registers"] = registers_json(*module_.code, *registers, presets.ranges()));
@@ -90,8 +97,8 @@ class Job {
 
 }  // namespace
 
-void run_job(const Input& input, const Settings& settings, Tool* tool, report::Report& report,
-             const Controls& controls) {
+void run_job(const Input& input, const Settings& given, Tool* tool, report::Report& report, const Controls& controls) {
+  const Settings settings = input.capture ? replay_settings(*input.capture, given, tool) : given;
   const KernelChoice choice = find_kernel(input, settings.text("--kernel"));
   check_options(input, *choice.kernel, settings);
   runtime::Options options = device_options(settings);
@@ -101,7 +108,11 @@ void run_job(const Input& input, const Settings& settings, Tool* tool, report::R
 
   for (u64 i = 0; i < repeats; ++i) {
     const std::size_t findings = report.findings.size();
-    Job(input, choice, settings, options, report).run(report.launches->size(), tool, controls, i + 1 == repeats);
+    if (input.capture) {
+      run_capture(input, settings, options, tool, controls, i + 1 == repeats, report);
+    } else {
+      Job(input, choice, settings, options, report).run(report.launches->size(), tool, controls, i + 1 == repeats);
+    }
     if (!options.shuffle_seed) return;
     const u64 seed = (*options.shuffle_seed)++;
     if (!report.launches->empty()) report.launches->back().details["seed"] = seed;

@@ -37,7 +37,9 @@ Worker::Worker(Grid& grid, bool on_launching_thread)
       core_(grid.device.memory(), grid.device.options().page_bounds) {
   const Options& options = grid.device.options();
   if (options.shuffle_seed) shuffle_.emplace(*options.shuffle_seed);
-  compiled_ = options.engine == Engine::jit || kernel_.tier == Kernel::Tier::compiled;
+  // The engines' clocks differ, and the moment of a change of engine depends on what was run before.
+  const bool keep_to_one = grid.dispatch.repeatable && !grid.dispatch.observer && options.engine == Engine::automatic;
+  compiled_ = options.engine == Engine::jit || keep_to_one || kernel_.tier == Kernel::Tier::compiled;
   core_.repeatable = grid.dispatch.repeatable || grid.dispatch.observer || shuffle_;
   core_.port.on_touch = grid.dispatch.on_touch;
   if (grid.dispatch.count_executions) executions_ = machine::map_pages(sizeof(u64) * machine::Code::kMaxCounters);

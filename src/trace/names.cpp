@@ -127,7 +127,10 @@ void Names::add_arguments(const Settings& settings) {
         bytes && parameter.is_buffer()) {
       u64 address = 0;
       std::memcpy(&address, bytes, sizeof address);
-      add_buffer(name, address, type);
+      // A capture has no --arg, but its buffers keep the names that they were given.
+      const auto buffer = launch_.device.memory().find(address);
+      const bool named = options.empty() && !launch_.has_program_memory && buffer && buffer->address == address;
+      add_buffer(named && is_identifier(buffer->name) ? buffer->name : name, address, type);
       field.type = {Kind::address, 8};
     } else if (!parameter.is_local()) {
       field.type = type;

@@ -25,7 +25,7 @@ class ShadowMemory {
   void follow(const launch::Launch& launch, FalseMarks* false_marks) {
     launch_ = &launch;
     false_marks_ = launch.from_program ? false_marks : nullptr;
-    all_defined_ = !launch.from_program && launch.uninitialised.empty();
+    all_defined_ = !launch.has_program_memory && launch.uninitialised.empty();
   }
   /// For later launches, once this one is over.
   void note_false_marks() const;
