@@ -22,6 +22,19 @@ namespace lanewise::jit {
 namespace {
 
 class CodeMemory : public llvm::SectionMemoryManager {
+ public:
+  /// In one mapping: code reaches its constants by 32-bit offsets, and a program's free addresses may lie far apart.
+  CodeMemory() : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true) {}
+
+ private:
+  // The linker's sums leave out some padding, and the eight bytes of address that go with each stub in the code.
+  void reserveAllocationSpace(uintptr_t code, llvm::Align code_alignment, uintptr_t constants,
+                              llvm::Align constant_alignment, uintptr_t data, llvm::Align data_alignment) override {
+    constexpr uintptr_t kPadding = 1024;
+    SectionMemoryManager::reserveAllocationSpace(code + kPadding, code_alignment, constants + kPadding,
+                                                 constant_alignment, data + 2 * code + kPadding, data_alignment);
+  }
+
   u64 getSymbolAddress(const std::string& name) override { return reinterpret_cast<u64>(find_helper(name)); }
 
   // The linker would abort on a null pointer.
