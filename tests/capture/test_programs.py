@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -92,7 +93,9 @@ def test_a_capture_that_cannot_be_written_fails_the_run(lanewise):
 
 @on((DEBIAN, "gfx900"), (CONDA, "gfx1100"))
 def test_every_kind_of_launch_replays(lanewise, stack, gpu):
-    result = run("--gpu", gpu, "--capture", lanewise.folder, "--", ready(stack).features(), *FEATURES)
+    engine = "auto" if stack is DEBIAN else "interpreter"  # malloc takes seconds to compile
+    result = run("--gpu", gpu, "--engine", engine, "--capture", lanewise.folder, "--", ready(stack).features(),
+                 *FEATURES)
     assert result.returncode == 0 and len(result.report["launches"]) >= len(FEATURES), result.stderr
     for first in result.report["launches"]:
         report = lanewise.report("replay", first["capture"])
@@ -114,6 +117,7 @@ def test_the_launch_that_kills_a_program(lanewise, feature, kind):
 
 def test_with_xnack_a_pointer_may_be_any(lanewise):
     first = run("--gpu", "gfx90a:xnack+", "--capture", lanewise.folder, "--", ready(CONDA).features(), "pageable_pointer")
-    report = lanewise.report("replay", first.report["launches"][0]["capture"], "--print", 0)
-    assert report["buffers"][0]["values"][:100] == [(i * 2654435761 % 2**32 >> 12) + 1 for i in range(100)]
+    report = lanewise.report("replay", first.report["launches"][0]["capture"], "--save", "0=values.bin")
+    values = struct.unpack_from("100i", (lanewise.folder / "values.bin").read_bytes())
+    assert list(values) == [(i * 2654435761 % 2**32 >> 12) + 1 for i in range(100)]
     assert "not compared" in report["warnings"][0]
