@@ -41,8 +41,8 @@ def test_a_replay_that_differs_is_a_finding(lanewise):
     capture.write(lanewise.folder / "changed")
     report = lanewise.report("replay", "changed", status=1)
     assert report["launches"][0]["replay"]["identical"] is False
-    assert [(f["kind"], "'out'" in f["message"]) for f in report["findings"]] == [("wrong-result", True),
-                                                                                 ("wrong-result", False)]
+    assert [finding["kind"] for finding in report["findings"]] == ["wrong-result"] * 2
+    assert "'out'" in report["findings"][0]["message"] and "'in'" in report["findings"][1]["message"]
     capture = Capture.read(VERSION_1)
     capture.manifest["outcome"]["fault"] = {"kind": "trap", "pc": 0, "address": 2, "workgroup": [0, 0, 0], "wave": 0}
     capture.write(lanewise.folder / "changed")

@@ -80,7 +80,8 @@ def test_printf_comes_in_the_order_that_check_saw(lanewise):
 
 
 def test_launches_are_chosen_and_the_folder_stays_put(lanewise):
-    lanewise("run", "--gpu", "gfx90a", "--capture", "saved", "--kernel", "[cw]*", "--launch", "1-3", "--", "sh", "-c", 'cd / && "$0"', program())
+    lanewise("run", "--gpu", "gfx90a", "--capture", "saved", "--kernel", "[cw]*", "--launch", "1-3",
+             "--", "sh", "-c", 'cd / && "$0"', program())
     assert os.listdir(lanewise.folder / "saved") == ["copy-2.lwcap"]
 
 
@@ -116,7 +117,8 @@ def test_the_launch_that_kills_a_program(lanewise, feature, kind):
 
 
 def test_with_xnack_a_pointer_may_be_any(lanewise):
-    first = run("--gpu", "gfx90a:xnack+", "--capture", lanewise.folder, "--", ready(CONDA).features(), "pageable_pointer")
+    first = run("--gpu", "gfx90a:xnack+", "--capture", lanewise.folder, "--", ready(CONDA).features(),
+                "pageable_pointer")
     report = lanewise.report("replay", first.report["launches"][0]["capture"], "--save", "0=values.bin")
     values = struct.unpack_from("100i", (lanewise.folder / "values.bin").read_bytes())
     assert list(values) == [(i * 2654435761 % 2**32 >> 12) + 1 for i in range(100)]

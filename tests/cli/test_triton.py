@@ -66,7 +66,8 @@ def test_the_json_or_the_folder_will_do(lanewise):
     (lanewise.folder / "__grp__reverse.json").write_text('{"child_paths": {}}')
     assert_reverses(lanewise, "reverse.json")
     assert_reverses(lanewise, ".")
-    assert len(lanewise.report("compare", "reverse.json", "--gpu", "mi300x", "--gpu", "gfx942", *ARGUMENTS)["reports"]) == 2
+    compared = lanewise.report("compare", "reverse.json", "--gpu", "mi300x", "--gpu", "gfx942", *ARGUMENTS)
+    assert len(compared["reports"]) == 2
     (lanewise.folder / "reverse.json").rename(lanewise.folder / "elsewhere")
     assert_reverses(lanewise, "reverse.hsaco", "--triton-metadata", "elsewhere")
     assert "Triton" in lanewise.error("run", ".")
