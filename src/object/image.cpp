@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "object/checked.h"
 
 namespace lanewise::object {
 namespace {
@@ -20,12 +21,6 @@ using Section = File::Elf_Shdr;
 constexpr u64 kMaxImageBytes = u64{1} << 36;
 constexpr u64 kMaxAlignment = 4096;  // memory is allocated by the page, so no more can be had
 constexpr u64 kNotLoaded = ~u64{0};
-
-template <class T>
-T checked(llvm::Expected<T> result) {
-  if (!result) throw InputError("it is damaged: {}", llvm::toString(result.takeError()));
-  return std::move(*result);
-}
 
 /// How a relocation turns an address into the bytes that it stores.
 struct Rule {

@@ -2,10 +2,13 @@
 
 #include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
-#include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
 #include <map>
+
+#include "base/error.h"
+#include "object/debug_sections.h"
 
 namespace lanewise::object {
 namespace {
@@ -19,17 +22,18 @@ bool is_system_header(std::string_view path) {
 }  // namespace
 
 struct LineTable::Dwarf {
-  explicit Dwarf(std::string_view elf) {
+  Dwarf(std::string_view elf, const Image& image) {
     // Damaged debug information only costs the source lines.
-    const auto ignore = [](llvm::Error error) { llvm::consumeError(std::move(error)); };
-    auto opened = llvm::object::ObjectFile::createELFObjectFile({elf, ""});
-    if (!opened) {
-      ignore(opened.takeError());
+    try {
+      sections = read_debug_sections(elf, image);
+    } catch (const InputError&) {
       return;
     }
-    file = std::move(*opened);
-    context = llvm::DWARFContext::create(*file, llvm::DWARFContext::ProcessDebugRelocations::Process, nullptr, "",
-                                         ignore, ignore);
+    llvm::StringMap<std::unique_ptr<llvm::MemoryBuffer>> views;
+    for (const auto& [name, content] : sections)
+      views[name] = llvm::MemoryBuffer::getMemBuffer(content.view, "", false);
+    const auto ignore = [](llvm::Error error) { llvm::consumeError(std::move(error)); };
+    context = llvm::DWARFContext::create(views, sizeof(u64), true, ignore, ignore);
   }
 
   llvm::DIInliningInfo frames(llvm::object::SectionedAddress place, llvm::DILineInfoSpecifier wanted) {
@@ -54,7 +58,7 @@ struct LineTable::Dwarf {
   }
 
   std::map<const llvm::DWARFUnit*, bool> units_with_functions;
-  std::unique_ptr<llvm::object::ObjectFile> file;
+  std::map<std::string, Bytes> sections;
   std::unique_ptr<llvm::DWARFContext> context;
 };
 
@@ -63,12 +67,10 @@ LineTable::~LineTable() = default;
 
 std::vector<SourceFrame> LineTable::find(u64 address) {
   const std::scoped_lock lock(mutex_);
-  if (!dwarf_) dwarf_ = std::make_unique<Dwarf>(elf_);
-  const Segment* segment = image_.segment_at(address);
-  if (!dwarf_->context || !segment) return {};
+  if (!dwarf_) dwarf_ = std::make_unique<Dwarf>(elf_, image_);
+  if (!dwarf_->context || !image_.segment_at(address)) return {};
 
-  llvm::object::SectionedAddress place{address};
-  if (image_.relocatable) place = {address - segment->address, segment->section};
+  const llvm::object::SectionedAddress place{address};
   using Kind = llvm::DILineInfoSpecifier::FileLineInfoKind;
   const llvm::DIInliningInfo full = dwarf_->frames(place, {Kind::AbsoluteFilePath, llvm::DINameKind::ShortName});
   const llvm::DIInliningInfo brief = dwarf_->frames(place, {Kind::RelativeFilePath});

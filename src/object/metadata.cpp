@@ -2,6 +2,7 @@
 
 #include <llvm/BinaryFormat/MsgPackReader.h>
 #include <llvm/Demangle/Demangle.h>
+#include <llvm/Demangle/ItaniumDemangle.h>
 
 #include <memory>
 
@@ -16,6 +17,7 @@ using llvm::msgpack::Type;
 
 constexpr u32 kMaxKernargBytes = 16 << 20;
 constexpr std::size_t kMaxMangledLength = 8192;  // the demangler recurses
+constexpr std::size_t kMaxDemangledLength = 1 << 18;
 
 /// Walks a MessagePack document once, from start to end.
 class Cursor {
@@ -152,6 +154,33 @@ std::string take(char* allocated) {
   return allocated ? allocated : "";
 }
 
+/// Each few characters of a mangled name can double its text, so this stops at a limit.
+class BoundedText final : public llvm::itanium_demangle::OutputBuffer {
+ public:
+  using Node = llvm::itanium_demangle::Node;
+
+  bool is_cut() const { return std::max(nodes_, getCurrentPosition()) > kMaxDemangledLength; }
+
+  void printLeft(const Node& node) override {
+    ++nodes_;
+    if (!is_cut()) OutputBuffer::printLeft(node);
+  }
+  void printRight(const Node& node) override {
+    if (!is_cut()) OutputBuffer::printRight(node);
+  }
+
+ private:
+  std::size_t nodes_ = 0;
+};
+
+/// Also leaves the name in `parts`. Nothing if it is not mangled, or is past a limit.
+std::optional<std::string> demangle_into(llvm::ItaniumPartialDemangler& parts, const std::string& name) {
+  if (!name.starts_with("_Z") || name.size() > kMaxMangledLength || parts.partialDemangle(name.c_str())) return {};
+  BoundedText text;
+  std::string whole = take(parts.finishDemangle(&text));
+  return text.is_cut() ? std::nullopt : std::optional(std::move(whole));
+}
+
 /// "(A<int, 2>*, int)" has two.
 std::vector<std::string> split_parameters(std::string_view list) {
   std::vector<std::string> types(1);
@@ -185,11 +214,11 @@ void Metadata::read(std::string_view note) {
 
 void read_mangled_name(Kernel& kernel) {
   kernel.plain_name = kernel.signature = kernel.name;
-  if (!kernel.name.starts_with("_Z") || kernel.name.size() > kMaxMangledLength) return;
   llvm::ItaniumPartialDemangler parts;
-  if (parts.partialDemangle(kernel.name.c_str()) || !parts.isFunction()) return;
+  const std::optional<std::string> signature = demangle_into(parts, kernel.name);
+  if (!signature || !parts.isFunction()) return;
   kernel.plain_name = take(parts.getFunctionName(nullptr, nullptr));
-  kernel.signature = take(parts.finishDemangle(nullptr, nullptr));
+  kernel.signature = *signature;
   std::vector<std::string> types = split_parameters(take(parts.getFunctionParameters(nullptr, nullptr)));
   if (types.size() != kernel.parameters.size()) return;
   for (std::size_t i = 0; i < types.size(); ++i) {
@@ -198,9 +227,9 @@ void read_mangled_name(Kernel& kernel) {
 }
 
 std::string demangle(std::string_view name) {
-  const bool mangled = name.starts_with("_Z") && name.size() <= kMaxMangledLength;
-  const std::string plain = mangled ? take(llvm::itaniumDemangle(name)) : "";
-  return plain.empty() ? std::string(name) : plain;
+  const std::string mangled(name);
+  llvm::ItaniumPartialDemangler parts;
+  return demangle_into(parts, mangled).value_or(mangled);
 }
 
 }  // namespace lanewise::object
