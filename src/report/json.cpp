@@ -11,32 +11,77 @@ namespace {
 
 using Library = nlohmann::ordered_json;
 
-constexpr u32 kMaxDepth = 200;
+constexpr std::size_t kMaxDepth = 200, kMaxKeys = 4096;
 constexpr std::size_t kLineWidth = 100;
 
 /// Names come from files, so they may not be UTF-8.
 std::string scalar_text(const Library& value) { return value.dump(-1, ' ', false, Library::error_handler_t::replace); }
 
-Json convert(const Library& value, u32 depth, std::string_view origin) {
-  if (depth > kMaxDepth) throw InputError("{} is nested more than {} deep", origin, kMaxDepth);
-  if (value.is_array()) {
-    Json::Array items;
-    for (const Library& item : value) items.push_back(convert(item, depth + 1, origin));
-    return items;
+/// Takes the library's events, so that the limits hold before anything is built: copying a value recurses, and finding
+/// a key is linear.
+class Builder final : public Library::json_sax_t {
+ public:
+  explicit Builder(std::string_view origin) : origin_(origin) {}
+
+  Json take() { return std::move(whole_); }
+
+  bool null() override { return add({}); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(i64 value) override { return add(value); }
+  bool number_unsigned(u64 value) override { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool string(std::string& value) override { return add(std::move(value)); }
+  bool binary(binary_t& /*value*/) override { return add({}); }
+  bool start_array(std::size_t /*size*/) override { return open(Json::Array{}); }
+  bool start_object(std::size_t /*size*/) override { return open(Json::Object{}); }
+  bool end_array() override { return close(); }
+  bool end_object() override { return close(); }
+
+  bool key(std::string& name) override {
+    if (open_.back().value.entries().size() == kMaxKeys)
+      throw InputError("{} has an object with more than {} keys", origin_, kMaxKeys);
+    open_.back().next_key = std::move(name);
+    return true;
   }
-  if (value.is_object()) {
-    Json::Object entries;
-    for (auto entry = value.begin(); entry != value.end(); ++entry) {
-      entries.emplace_back(entry.key(), convert(*entry, depth + 1, origin));
+
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Library::exception& error) override {
+    const std::string_view cause = error.what();
+    throw InputError("{} is not JSON: {}", origin_, cause.substr(cause.find("] ") + 2));
+  }
+
+ private:
+  struct Level {
+    Json value;
+    std::string next_key;
+  };
+
+  bool open(Json empty) {
+    if (open_.size() == kMaxDepth) throw InputError("{} is nested more than {} deep", origin_, kMaxDepth);
+    open_.push_back({std::move(empty)});
+    return true;
+  }
+
+  bool close() {
+    Json done = std::move(open_.back().value);
+    open_.pop_back();
+    return add(std::move(done));
+  }
+
+  bool add(Json value) {
+    if (open_.empty()) {
+      whole_ = std::move(value);
+    } else if (Level& level = open_.back(); level.value.is_array()) {
+      level.value.push(std::move(value));
+    } else {
+      level.value[level.next_key] = std::move(value);
     }
-    return entries;
+    return true;
   }
-  if (value.is_boolean()) return value.get<bool>();
-  if (value.is_number_unsigned()) return value.get<u64>();
-  if (value.is_number_integer()) return value.get<i64>();
-  if (value.is_number()) return value.get<double>();
-  return value.is_string() ? Json(value.get<std::string>()) : Json();
-}
+
+  std::string_view origin_;
+  std::vector<Level> open_;
+  Json whole_;
+};
 
 bool is_plain(const Json& value) { return !value.is_array() && !value.is_object(); }
 bool is_plain_list(const Json& value) { return !value.is_object() && std::ranges::all_of(value.items(), is_plain); }
@@ -44,12 +89,9 @@ bool is_plain_list(const Json& value) { return !value.is_object() && std::ranges
 }  // namespace
 
 Json Json::parse(std::string_view text, std::string_view origin) {
-  try {
-    return convert(Library::parse(decode_text(text)), 0, origin);
-  } catch (const Library::exception& error) {
-    const std::string_view cause = error.what();
-    throw InputError("{} is not JSON: {}", origin, cause.substr(cause.find("] ") + 2));
-  }
+  Builder builder(origin);
+  Library::sax_parse(decode_text(text), &builder);
+  return builder.take();
 }
 
 Json& Json::operator[](std::string_view key) {

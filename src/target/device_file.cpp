@@ -132,6 +132,8 @@ void derive_from_target(Gpu& gpu) {
 }
 
 toml::table parse_toml(std::string_view text, std::string_view origin) {
+  constexpr i64 kMaxDots = 2000;  // each may nest a table, and the library recurses through those without a limit
+  if (std::ranges::count(text, '.') > kMaxDots) throw InputError("{} has more than {} dots", origin, kMaxDots);
   try {
     return toml::parse(undo_typography(text));
   } catch (const toml::parse_error& error) {
