@@ -134,3 +134,8 @@ def test_the_headline_figures_are_those_of_their_pages():
         page = (ROOT / re.search(r"\]\(([^)#]+)", claim)[1]).read_text()
         figures = re.findall(r"\b\d+(?:\.\d+)?%?", claim)
         assert figures and all(figure in page for figure in figures), claim
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
