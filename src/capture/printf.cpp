@@ -50,7 +50,7 @@ std::optional<std::string> convert(std::string_view& format, std::string_view& m
   const int precision = take_any_of(format, ".").empty() ? -1 : take_size(format, message);
   const std::string_view length = take_any_of(format, "hlLjzt");
   const std::string letter(take(format, 1));
-  if (letter == "%") return letter;
+  if (letter == "%") return "%";
   if (letter.empty() || message.empty()) return std::nullopt;
 
   const auto print = [&](std::string_view modifier, auto value) {
