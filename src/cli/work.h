@@ -1,17 +1,9 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options.h"
 #include "launch/job.h"
 
 namespace lanewise::cli {
-
-/// What launch::read_input uses.
-OptionGroup input_options();
-/// What launch::device_options uses.
-OptionGroup device_options();
-/// What launch::run_job uses.
-OptionGroup launch_options();
-OptionGroup program_options();
 
 /// A command that runs WORK, a file or a program, under the tool that tools::make_tool gives for its name.
 Command work_command(std::string_view name, std::string_view summary, std::string_view examples, OptionGroup own = {});
