@@ -121,15 +121,21 @@ class Analyser {
 
 }  // namespace
 
+Address split_address(const ir::Program& program, const Node& memory) {
+  const Analyser analyser(program, memory.args[1]);
+  Address address{.varying = analyser.term(memory.args[0], 1)};
+  while (program[memory.args[0]].type == ir::Type::b64 && analyser.peel(address)) {
+  }
+  address.sign_extends = analyser.sign_extends(address.varying);
+  return address;
+}
+
 Address analyse_address(const ir::Program& program, const Node& memory, std::span<const Stride> strides) {
   const Analyser analyser(program, memory.args[1]);
   const Address whole{.varying = analyser.term(memory.args[0], 1)};
-  Address address = whole;
-  while (program[memory.args[0]].type == ir::Type::b64 && analyser.peel(address)) {
-  }
+  Address address = split_address(program, memory);
   const Word index = address.varying.low;
   address.stride = index.id == ir::kNone || index.high ? 0 : strides[index.id];
-  address.sign_extends = analyser.sign_extends(address.varying);
   const ir::Access& access = program.access(memory);
   const bool usable = access.space == ir::Space::scratch
                           ? address.stride == 0 && access.bytes >= 4

@@ -36,6 +36,9 @@ struct Address {
   auto operator<=>(const Address&) const = default;
 };
 
+/// The terms alone, whatever their strides.
+Address split_address(const ir::Program& program, const ir::Node& memory);
+
 Address analyse_address(const ir::Program& program, const ir::Node& memory, std::span<const Stride> strides);
 
 }  // namespace lanewise::jit

@@ -74,8 +74,12 @@ std::string DiskCache::key(const Region& region, const semantics::Context& conte
   const auto add = [&](const auto& value) { text.append(reinterpret_cast<const char*>(&value), sizeof value); };
   add(assumptions.initial.size());
   for (const auto [sgpr, value] : assumptions.initial) add(std::array{sgpr, value});
+  add(assumptions.id_shapes.size());
+  for (const auto& [vgpr, shape] : assumptions.id_shapes) {
+    for (const std::optional<u32> step : shape) add(std::array<u32, 3>{vgpr, step.has_value(), step.value_or(0)});
+  }
   for (const Block& block : region.blocks) {
-    add(std::array<u64, 4>{block.pc - region.base, block.mode, block.counter, block.instructions.size()});
+    add(std::array<u64, 5>{block.pc - region.base, block.mode, block.counter, block.callee, block.instructions.size()});
     for (const machine::Translation* translation : block.instructions) {
       add(translation->instruction.words);
       add(translation->instruction.encoding);

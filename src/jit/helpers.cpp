@@ -79,8 +79,14 @@ void slice_helper(Frame* frame, u32 site_number, const SliceAddresses* addresses
 
 void scalar_load_helper(Frame* frame, u32 site_number, u64 window) {
   const Site& site = frame->region->sites[site_number];
-  frame->core->port.load_scalar(*frame->wave, site.program->access(*site.node), site.pc, window, frame->scalar_address,
+  frame->core->port.load_scalar(*frame->wave, site.program->access(*site.node), site.pc, window, frame->address,
                                 frame->words[0]);
+}
+
+void locate_helper(Frame* frame, u32 site_number, u64 window) {
+  const Site& site = frame->region->sites[site_number];
+  frame->located = frame->core->port.locate(*frame->wave, site.program->access(*site.node), window, frame->address,
+                                            frame->bytes, site.node->op != Op::load);
 }
 
 void wave_helper(Frame* frame, u32 site_number, u64 window) {
@@ -112,6 +118,7 @@ const void* find_helper(std::string_view name) {
   const std::pair<std::string_view, const void*> known[] = {
       {kSliceHelper, address_of(slice_helper)},
       {kScalarLoadHelper, address_of(scalar_load_helper)},
+      {kLocateHelper, address_of(locate_helper)},
       {kWaveHelper, address_of(wave_helper)},
       {"memcpy", address_of(memcpy)},
       {"memset", address_of(memset)},

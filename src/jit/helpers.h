@@ -22,7 +22,8 @@ struct SliceAddresses {
 struct Frame {
   SliceAddresses addresses;
   alignas(64) u32 words[4][kMaxSliceLanes];  // a slice's data; a scalar load's runs on through all four
-  u64 scalar_address;
+  u64 address, bytes;                        // of a scalar load or a span
+  std::byte* located;
 
   // An operation on the whole wave: the result's two rows, then each argument's. A scalar or a mask is in its row's
   // first word, like the first lane's value.
@@ -37,9 +38,13 @@ struct Frame {
 inline constexpr std::string_view kSliceHelper = "lanewise_slice";
 void slice_helper(Frame* frame, u32 site, const SliceAddresses* addresses);
 
-/// A scalar load from `frame->scalar_address`.
+/// A scalar load from `frame->address`.
 inline constexpr std::string_view kScalarLoadHelper = "lanewise_scalar_load";
 void scalar_load_helper(Frame* frame, u32 site, u64 window);
+
+/// Finds a span that its window does not hold. If none can, `frame->located` is null.
+inline constexpr std::string_view kLocateHelper = "lanewise_locate";
+void locate_helper(Frame* frame, u32 site, u64 window);
 
 /// Any node that runs before a loop and is not compiled inline.
 inline constexpr std::string_view kWaveHelper = "lanewise_wave";

@@ -13,6 +13,11 @@ namespace lanewise::jit {
 class Backend;
 struct Region;
 
+/// A guess at how a vector register grows from its first lane: by a step for each bit of a lane's number. A step that
+/// is left open is not constant.
+using Shape = std::vector<std::optional<u32>>;
+using Shapes = std::map<u32, Shape>;  // by register
+
 /// What the compiled code may assume, or should expect, of a kernel's launches.
 struct Assumptions {
   u64 entry = 0;
@@ -20,6 +25,7 @@ struct Assumptions {
   u32 id_run = 0;  // a power of two: so many neighbouring lanes have consecutive x ids, and the same y and z
   bool counts_executions = false;
   ir::KnownScalars initial;  // in every wave, at the entry
+  Shapes id_shapes;
 
   bool operator==(const Assumptions&) const = default;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/fuse.h"
+#include "jit/shortcuts.h"
 
 namespace lanewise::jit {
 namespace {
@@ -13,13 +14,6 @@ using Kind = ir::Exit::Kind;
 
 // For unrolling.
 constexpr std::size_t kMostTrips = 16, kUnrolledNodes = 640, kNodesWorthAWrite = 6;
-
-std::vector<const ir::Program*> programs_of(const Block& block) {
-  std::vector<const ir::Program*> programs;
-  programs.reserve(block.instructions.size());
-  for (const machine::Translation* translation : block.instructions) programs.push_back(&translation->program);
-  return programs;
-}
 
 ir::KnownScalars known_after(const Block& block, ir::KnownScalars known) {
   const ir::Program program = ir::fuse(programs_of(block), {.scalar = ir::SgprSet().set()}, known);
@@ -38,8 +32,11 @@ class Optimiser {
   Optimiser(Region& region, const Assumptions& assumptions) : region_(region), assumptions_(assumptions) {}
 
   void run() {
-    fuse();
+    const std::vector<ir::Live> after = live_after_blocks();
+    const std::vector<ir::KnownScalars> known = known_before_blocks();
+    fuse(after, known);
     join_split_barriers();
+    add_shortcuts(region_, assumptions_, after, known);
   }
 
  private:
@@ -100,9 +97,7 @@ class Optimiser {
     return known;
   }
 
-  void fuse() {
-    const std::vector<ir::Live> after = live_after_blocks();
-    const std::vector<ir::KnownScalars> known = known_before_blocks();
+  void fuse(const std::vector<ir::Live>& after, const std::vector<ir::KnownScalars>& known) {
     for (u32 i = 0; i < after.size(); ++i) {
       Block& block = region_.blocks[i];
       block.program = ir::fuse(programs_of(block), after[i], known[i]);

@@ -15,6 +15,9 @@ constexpr u32 kTolerableSpills = 8;
 /// Outside these sizes, the host overlaps one slice with the next by itself, or twice the code takes too long to
 /// compile.
 constexpr std::size_t kSmallestWide = 16, kLargestWide = 300;
+/// A loop takes more slices at once while its nodes for all of them stay within these: if it waits, and if not.
+constexpr std::size_t kMostWaitingWork = 400, kMostShortWork = 64;
+constexpr u32 kWidest = 32;
 
 /// Roughly, in host cycles.
 u32 latency(Op op) {
@@ -24,8 +27,8 @@ u32 latency(Op op) {
 
 class Fitter {
  public:
-  Fitter(Plan& plan, const ir::Program& program, u32 stage)
-      : plan_(plan), program_(program), stage_(stage), order_(plan.stages[stage].looped) {}
+  Fitter(Plan& plan, const Block& block, u32 stage)
+      : plan_(plan), block_(block), program_(block.program), stage_(stage), order_(plan.stages[stage].looped) {}
 
   /// The most values that the loop has at once, in host registers.
   u32 pressure() const {
@@ -43,12 +46,17 @@ class Fitter {
     return most;
   }
 
+  /// Strides are guessed for one width.
+  bool may_be_wide() const {
+    return std::ranges::all_of(order_,
+                               [&](Id id) { return !ir::is_memory(program_[id].op) || block_.span_of(program_[id]); });
+  }
+
   /// Whether the host would mostly wait for results, with too little else in view to get on with.
   bool is_latency_bound() const {
     std::vector<u32> ready(program_.nodes.size());
     u32 longest = 0;
     for (const Id id : order_) {
-      if (ir::is_memory(program_[id].op)) return false;  // strides are guessed for one width
       for_each_input(id, [&](Id input) { ready[id] = std::max(ready[id], ready[input]); });
       longest = std::max(longest, ready[id] += latency(program_[id].op));
     }
@@ -108,6 +116,7 @@ class Fitter {
   }
 
   const Plan& plan_;
+  const Block& block_;
   const ir::Program& program_;
   u32 stage_;
   std::vector<Id>& order_;
@@ -115,16 +124,22 @@ class Fitter {
 
 }  // namespace
 
-void fit_loops(Plan& plan, const ir::Program& program, const Host& host) {
+void fit_loops(Plan& plan, const Block& block, const Host& host) {
   for (u32 stage = 0; stage < plan.stages.size(); ++stage) {
-    plan.stages[stage].lanes = host.slice_lanes;
-    if (plan.stages[stage].looped.empty()) continue;
-    Fitter fitter(plan, program, stage);
-    if (fitter.pressure() > host.vector_registers + kTolerableSpills) {
-      fitter.order_by_need();
-    } else if (fitter.is_latency_bound()) {
-      plan.stages[stage].lanes *= 2;
-    }
+    Plan::Stage& loop = plan.stages[stage];
+    loop.lanes = host.slice_lanes;
+    if (loop.looped.empty()) continue;
+    Fitter fitter(plan, block, stage);
+    const u32 room = host.vector_registers + kTolerableSpills;
+    if (fitter.pressure() > room || (block.conditions && fitter.may_be_wide())) fitter.order_by_need();
+    const u32 pressure = fitter.pressure();
+    if (!fitter.may_be_wide() || pressure > room) continue;
+    const bool waits = fitter.is_latency_bound();
+    u32 slices = waits ? 2 : 1;
+    while (loop.guard == ir::kNone && 2 * slices * host.slice_lanes <= kWidest && 2 * slices * pressure <= room &&
+           2 * slices * loop.looped.size() <= (waits ? kMostWaitingWork : kMostShortWork))
+      slices *= 2;
+    loop.lanes *= slices;
   }
 }
 

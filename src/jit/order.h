@@ -6,6 +6,6 @@
 namespace lanewise::jit {
 
 /// Fits each loop to the host: the order of its nodes, and the lanes that it takes at a time.
-void fit_loops(Plan& plan, const ir::Program& program, const Host& host);
+void fit_loops(Plan& plan, const Block& block, const Host& host);
 
 }  // namespace lanewise::jit

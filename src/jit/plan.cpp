@@ -42,15 +42,18 @@ Role role_of(const ir::Program& program, const Node& node) {
 
 class Planner {
  public:
-  Planner(const ir::Program& program, std::span<const Stride> strides) : program_(program) {
+  Planner(const Block& block, std::span<const Stride> strides) : block_(block), program_(block.program) {
+    const ir::Program& program = block.program;
     plan_.operands.resize(program.nodes.size());
     plan_.steps.resize(program.nodes.size());
+    loaded_in_.resize(program.nodes.size());
     for (Id id = 0; id < program.nodes.size(); ++id) {
       const Node& node = program[id];
       plan_.operands[id].assign(node.arguments().begin(), node.arguments().end());
-      if (!is_vector_access(program_, node)) continue;
+      const bool is_checked = ir::is_memory(node.op) && block.span_of(node);
+      if (is_checked || is_vector_access(program_, node)) plan_.operands[id].erase(plan_.operands[id].begin());
+      if (is_checked || !is_vector_access(program_, node)) continue;
       const Address& address = addresses_[id] = analyse_address(program, node, strides);
-      plan_.operands[id].erase(plan_.operands[id].begin());
       for (const Term& term : address.scalars) add_operands(id, term);
       add_operands(id, address.varying);
     }
@@ -115,6 +118,7 @@ class Planner {
 
     if (step(id).role == Role::looped || node.op == Op::read_vgpr_all) {
       advance_to(stage);
+      if (indexing_stage(id) == current_) advance_to(current_ + 1);
       if (is_vector_access(program_, node)) order_access(program_.access(node), node.op != Op::load);
       stage = current_;
       loop_started_ = true;
@@ -129,7 +133,21 @@ class Planner {
     }
     step(id).stage = stage;
     last_stage_ = std::max(last_stage_, stage);
+    const auto is_fresh = [&](Id operand) { return loaded_in_[operand] == current_; };
+    if ((node.op == Op::load && node.varying) || std::ranges::any_of(plan_.operands[id], is_fresh))
+      loaded_in_[id] = stage;
     note_overwrites(id);
+  }
+
+  /// For a gather from memory by indices that were just loaded, the stage that did so. Such gathers often miss the
+  /// host's caches, and one slice's misses would hardly overlap the next one's. So that loop only prefetches them.
+  std::optional<u32> indexing_stage(Id id) {
+    const Node& node = program_[id];
+    if (node.op != Op::load || !addresses_.contains(id) || addresses_[id].regular() ||
+        program_.access(node).space != ir::Space::global)
+      return {};
+    const Id index = addresses_[id].varying.low.id;
+    return index == kNone ? std::nullopt : loaded_in_[index];
   }
 
   /// One lane's access must not pass another lane's, if they may touch the same memory and one writes.
@@ -173,6 +191,7 @@ class Planner {
   void use(Id id, u32 when) {
     const Op op = program_[id].op;
     const bool in_loop = when % 2 == 1;
+    step(id).needs_rows |= !in_loop;
     if (step(id).role == Role::looped) {
       step(id).kept |= when > time(id);
     } else if (op == Op::read_vgpr_all) {
@@ -191,7 +210,8 @@ class Planner {
       Plan::Stage& stage = plan_.stages[step(id).stage];
       if (step(id).role == Role::once) stage.once.push_back(id);
       if (step(id).role == Role::looped || step(id).kept) stage.looped.push_back(id);
-      if (!ir::is_memory(node.op)) continue;
+      if (!ir::is_memory(node.op) || block_.span_of(node)) continue;
+      if (indexing_stage(id) == step(id).stage - 1) plan_.stages[step(id).stage - 1].prefetched.push_back(id);
       const ir::Access& access = program_.access(node);
       stage.may_fault |= access.space != ir::Space::lds || node.op == Op::atomic;
       if (!is_vector_access(program_, node)) continue;
@@ -257,10 +277,12 @@ class Planner {
 
   enum class Touch : u8 { none, read, written };
 
+  const Block& block_;
   const ir::Program& program_;
   Plan plan_;
   std::map<Id, Address> addresses_;
   std::vector<Id> open_reads_;
+  std::vector<std::optional<u32>> loaded_in_;  // the stage, for what follows from a load
   u32 current_ = 0, last_stage_ = 0, scalars_settled_ = 0;
   bool loop_started_ = false;
   std::array<Touch, 2> touched_{};  // global memory and LDS, by the current loop
@@ -268,6 +290,6 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const ir::Program& program, std::span<const Stride> strides) { return Planner(program, strides).run(); }
+Plan make_plan(const Block& block, std::span<const Stride> strides) { return Planner(block, strides).run(); }
 
 }  // namespace lanewise::jit

@@ -20,7 +20,8 @@ struct Plan {
   struct Step {
     Role role = Role::unused;
     u32 stage = 0;
-    bool kept = false;  // something after its loop needs it
+    bool kept = false;        // something after its loop needs it
+    bool needs_rows = false;  // work on the whole wave does
     /// Of a vector register's read: the time at which the register changes.
     u32 overwritten = ~0u;
     u32 group = 0;  // of a vector load or store
@@ -28,6 +29,7 @@ struct Plan {
 
   struct Stage {
     std::vector<ir::Id> once, looped;
+    std::vector<ir::Id> prefetched;  // loads of the next stage
     /// A `lanes` node. If there is one, slices in which it is all false are skipped.
     ir::Id guard = ir::kNone;
     u32 lanes = 0;  // in a slice
@@ -56,6 +58,6 @@ constexpr bool has_inline_form(ir::Atomic atomic) {
          (atomic >= ir::Atomic::increment && atomic <= ir::Atomic::bit_xor);
 }
 
-Plan make_plan(const ir::Program& program, std::span<const Stride> strides);
+Plan make_plan(const Block& block, std::span<const Stride> strides);
 
 }  // namespace lanewise::jit

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "ir/primitives.h"
 #include "jit/optimise.h"
 
 namespace lanewise::jit {
@@ -17,6 +18,7 @@ using Address = std::pair<u64, u32>;  // and a mode
 // Compile time grows faster than either.
 constexpr std::size_t kMaxRegionInstructions = 6000;
 constexpr std::size_t kMaxBlockInstructions = 400;
+constexpr std::size_t kMaxCalls = 16, kMaxCalledInstructions = 400;
 
 const ir::Node* write_to(const ir::Program& program, u32 sgpr) {
   const auto found = std::ranges::find_if(
@@ -48,6 +50,27 @@ bool may_reach_next(const ir::Program& program) {
   }
 }
 
+/// Keeps track of the scalar registers that hold code addresses, as far as one way through the code shows. Returns the
+/// exit's value, if it follows from them.
+std::optional<u64> follow_addresses(const ir::Program& program, ir::KnownScalars& scalars) {
+  std::vector<std::optional<u64>> values(program.nodes.size());
+  for (ir::Id id = 0; id < values.size(); ++id) {
+    const ir::Node& node = program[id];
+    const auto arg = [&](u32 i) { return i < node.arity ? values[node.args[i]] : 0; };
+    if (node.op == ir::Op::constant || node.op == ir::Op::code_address) {
+      values[id] = node.immediate;
+    } else if (node.op == ir::Op::read_sgpr && scalars.contains(node.immediate)) {
+      values[id] = scalars[node.immediate];
+    } else if (node.op == ir::Op::write_sgpr) {
+      scalars.erase(node.immediate);
+      if (arg(0) && program[node.args[0]].op != ir::Op::constant) scalars[node.immediate] = *arg(0);
+    } else if (ir::is_pure(node.op) && arg(0) && arg(1) && arg(2)) {
+      values[id] = ir::evaluate(node.op, ir::argument_type(program, node), *arg(0), *arg(1), *arg(2));
+    }
+  }
+  return program.exit.value == ir::kNone ? std::nullopt : values[program.exit.value];
+}
+
 class Finder {
  public:
   Finder(machine::Code& code, const Assumptions& assumptions, Address start)
@@ -67,22 +90,32 @@ class Finder {
 
  private:
   void explore() {
-    std::deque<Address> pending{start_};
-    heads_.insert(start_);
+    explore_from(start_, kMaxRegionInstructions);
+    region_->is_open |= seen_.size() == kMaxRegionInstructions;
+    // Many functions are never called, so only so much time goes to compiling them now.
+    const std::size_t most = std::min(kMaxRegionInstructions, seen_.size() + kMaxCalledInstructions);
+    for (std::size_t i = 0; i < calls_.size() && i < kMaxCalls; ++i) explore_from(calls_[i].callee, most);
+    calls_.resize(std::min(calls_.size(), kMaxCalls));
+  }
+
+  void explore_from(Address start, std::size_t most) {
+    std::deque<std::pair<Address, ir::KnownScalars>> pending{{start, {}}};
+    heads_.insert(start);
     for (; !pending.empty(); pending.pop_front()) {
-      for (Address at = pending.front(); seen_.size() < kMaxRegionInstructions && seen_.insert(at).second;) {
+      for (auto [at, scalars] = pending.front(); seen_.size() < most && seen_.insert(at).second;) {
         const machine::Translation& translation = code_.at(at.first, at.second);
         const ir::Program& program = translation.program;
         const auto target = known_target(program, at.second);
-        if (target && heads_.insert(*target).second) pending.push_back(*target);
+        if (target && heads_.insert(*target).second) pending.emplace_back(*target, scalars);
         const bool leaves = !target && (program.exit.kind == Kind::jump || program.exit.kind == Kind::call);
         region_->is_open |= leaves || write_to(program, ir::sreg::tba) || write_to(program, ir::sreg::tba + 1);
+        const std::optional<u64> exit_value = follow_addresses(program, scalars);
         if (!may_reach_next(program)) break;
         at.first = translation.instruction.next();
         if (program.exit.kind != Kind::next) heads_.insert(at);
+        if (leaves && exit_value) calls_.push_back({{*exit_value & ~u64{3}, at.second}, at});
       }
     }
-    region_->is_open |= seen_.size() == kMaxRegionInstructions;
   }
 
   void cut_into_blocks() {
@@ -119,10 +152,23 @@ class Finder {
       }
       const bool branches =
           last.exit.kind == Kind::branch || last.exit.kind == Kind::jump || last.exit.kind == Kind::call;
+      if (!known_target(last, block.mode)) link_calls(block);
+      entries.insert(block.callee);
       block.may_leave = (may_reach_next(last) && block.next == kOutside) || (branches && block.taken == kOutside);
     }
     entries.erase(kOutside);
     region_->entries.assign(entries.begin(), entries.end());
+  }
+
+  void link_calls(Block& block) const {
+    const ir::Program& last = block.instructions.back()->program;
+    for (const Call& call : calls_) {
+      if (last.exit.kind == Kind::call && call.back == Address{block.end(), block.mode})
+        block.may_jump_to.push_back(block.callee = number(call.callee));
+      if (last.exit.kind == Kind::jump && !write_to(last, ir::sreg::mode) && call.back.second == block.mode)
+        block.may_jump_to.push_back(number(call.back));
+    }
+    std::erase(block.may_jump_to, kOutside);
   }
 
   void number_sites() {
@@ -134,15 +180,42 @@ class Finder {
     }
   }
 
+  struct Call {
+    Address callee, back;
+  };
+
   machine::Code& code_;
   const Assumptions& assumptions_;
   Address start_;
   std::set<Address> seen_, heads_;
+  std::vector<Call> calls_;
   std::map<Address, u32> numbers_;
   std::unique_ptr<Region> region_ = std::make_unique<Region>();
 };
 
 }  // namespace
+
+std::optional<i32> Conditions::stride(u32 span, u32 lanes) const {
+  const std::vector<ir::Id>& steps = spans[span].steps;
+  if (steps.empty()) return 0;
+  const u64 first = program[steps[0]].immediate;
+  for (u32 k = 0; 1u << k < lanes; ++k) {
+    if (program[steps[k]].op != ir::Op::constant || program[steps[k]].immediate != first << k) return {};
+  }
+  return static_cast<i32>(first) < 0 ? std::nullopt : std::optional<i32>(first);
+}
+
+std::optional<u32> Block::span_of(const ir::Node& access) const {
+  if (!conditions || !conditions->span_of.contains(access.immediate)) return {};
+  return conditions->span_of.at(access.immediate);
+}
+
+std::vector<const ir::Program*> programs_of(const Block& block) {
+  std::vector<const ir::Program*> programs;
+  programs.reserve(block.instructions.size());
+  for (const machine::Translation* translation : block.instructions) programs.push_back(&translation->program);
+  return programs;
+}
 
 std::unique_ptr<Region> find_region(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode) {
   return Finder(code, assumptions, {pc, mode}).run();

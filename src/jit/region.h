@@ -10,6 +10,28 @@ namespace lanewise::jit {
 
 inline constexpr u32 kOutside = ~0u;
 
+/// What must be true of a wave before it takes a shortcut.
+struct Conditions {
+  /// The memory that some accesses touch, in all their lanes. It must lie in one window, or in LDS.
+  struct Span {
+    u32 access;      // the first of them, by its place in the block's table
+    i64 begin, end;  // of what one lane touches, from its address
+    ir::Id address;  // the first lane's
+    std::vector<ir::Id> steps;
+    i64 below;  // as in Extent
+    ir::Id above;
+  };
+
+  /// It has more nodes than are needed. A `load` has no arguments, and stands for the block's access of that number.
+  ir::Program program;
+  std::vector<ir::Id> tests;  // each must be true in every lane
+  std::vector<Span> spans;
+  std::map<u32, u32> span_of;  // by access
+
+  /// The bytes from one lane to the next in a span's slices of `lanes`, if that is one constant.
+  std::optional<i32> stride(u32 span, u32 lanes) const;
+};
+
 /// Straight-line code with one way in.
 struct Block {
   u64 pc = 0;
@@ -17,14 +39,21 @@ struct Block {
   std::vector<const machine::Translation*> instructions;
   ir::Program program;  // the instructions, fused
   ir::VgprSet live_after;
-  u32 next = kOutside;        // the block after it, if the wave may come there
-  u32 taken = kOutside;       // the block that it branches or jumps to
-  u32 first_site = 0;         // its nodes' numbers in the region start here
-  u32 counter = kOutside;     // in Core::executions, if they are counted
-  bool may_leave = false;     // for code outside the region
-  bool only_decides = false;  // where to go: it runs none of its instructions
+  u32 next = kOutside;           // the block after it, if the wave may come there
+  u32 taken = kOutside;          // the block that it branches or jumps to
+  u32 callee = kOutside;         // the block that it probably calls
+  std::vector<u32> may_jump_to;  // entries: that one, or where it may return to
+  u32 first_site = 0;            // its nodes' numbers in the region start here
+  u32 counter = kOutside;        // in Core::executions, if they are counted
+  bool may_leave = false;        // for code outside the region
+  bool only_decides = false;     // where to go: it runs none of its instructions
+
+  std::shared_ptr<const Conditions> conditions;  // of a shortcut
+  u32 otherwise = kOutside;                      // the block that runs if they fail
 
   u64 end() const { return instructions.back()->instruction.next(); }
+  /// Which of the conditions' spans covers an access.
+  std::optional<u32> span_of(const ir::Node& access) const;
 };
 
 /// One node of a region, as the helpers see it.
@@ -34,7 +63,8 @@ struct Site {
   u64 pc;
 };
 
-/// All the code that can be reached from one address without an indirect jump, up to a limit.
+/// All the code that can be reached from one address without an indirect jump, and small functions that it calls, up to
+/// a limit.
 struct Region {
   u64 base = 0;  // compiled code knows addresses only as offsets from this, so it can be cached
   std::vector<Block> blocks;
@@ -45,6 +75,8 @@ struct Region {
   Jit::Function function = nullptr;
   std::shared_ptr<void> machine_code;
 };
+
+std::vector<const ir::Program*> programs_of(const Block& block);
 
 std::unique_ptr<Region> find_region(machine::Code& code, const Assumptions& assumptions, u64 pc, u32 mode);
 

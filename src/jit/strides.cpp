@@ -122,7 +122,9 @@ std::vector<std::vector<Stride>> guess_strides(const Region& region, const Assum
       const Block& block = region.blocks[i];
       Registers registers = before[i];
       Guesser(block.program, slice_lanes, strides[i]).run(registers);
-      for (const u32 successor : {block.next, block.taken}) {
+      if (block.otherwise != kOutside && std::exchange(before[block.otherwise], before[i]) != before[i])
+        stale[block.otherwise] = changed = true;
+      for (const u32 successor : {block.next, block.taken, block.callee}) {
         if (successor == kOutside) continue;
         Registers merged;
         for (u32 r = 0; r < merged.size(); ++r)

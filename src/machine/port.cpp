@@ -216,6 +216,13 @@ void Port::load_scalar(const Wave& wave, const ir::Access& access, u64 pc, u32 i
   std::memcpy(words, host, access.bytes);
 }
 
+std::byte* Port::locate(const Wave& wave, const ir::Access& access, u32 index, u64 address, u64 bytes, bool writes) {
+  if (in_aperture(address, ir::kSharedAperture) || in_aperture(address, ir::kPrivateAperture)) return nullptr;
+  Window& window = windows[index];
+  std::byte* host = resolve(wave, access, window, address, writes);
+  return host && bytes <= window.address + window.size - address ? host : nullptr;
+}
+
 Fault Port::take_fault(const Wave& wave) {
   const Stray stray = *std::exchange(stray_, std::nullopt);
   faulted = false;

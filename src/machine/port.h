@@ -50,6 +50,8 @@ class Port {
   void store(const Wave& wave, const Transfer& transfer);
   void atomic(const Wave& wave, Transfer transfer);
   void load_scalar(const Wave& wave, const ir::Access& access, u64 pc, u32 window, u64 address, u32* words);
+  /// The host's address of a range that one window can hold, or null. That is no fault.
+  std::byte* locate(const Wave& wave, const ir::Access& access, u32 window, u64 address, u64 bytes, bool writes);
 
   /// Drops what was looked up, if allocations have gone since.
   void refresh() {

@@ -149,6 +149,25 @@ u32 Abi::id_rows() const {
   return target_.has_packed_work_item_ids() ? 1 : std::min(descriptor_.work_item_dimensions(), 3u);
 }
 
+/// Work-items fill the lanes in order, x fastest, also in a partial workgroup.
+u32 Abi::id(Dim3 size, u32 item, u32 row) const {
+  const u32 dimensions = descriptor_.work_item_dimensions();
+  const u32 ids[] = {item % size.x, dimensions > 1 ? item / size.x % size.y : 0,
+                     dimensions > 2 ? item / size.x / size.y : 0};
+  return target_.has_packed_work_item_ids() ? ids[0] | ids[1] << 10 | ids[2] << 20 : ids[row];
+}
+
+jit::Shapes Abi::id_shapes() const {
+  jit::Shapes shapes;
+  for (u32 row = 0; row < id_rows(); ++row) {
+    for (u32 item = 1; item < context_.lanes; item *= 2) shapes[row].emplace_back(id(size_, item, row));
+  }
+  // A wave must hold whole rows or be part of one, and likewise for planes.
+  const auto fits = [&](u32 items) { return items % context_.lanes == 0 || context_.lanes % items == 0; };
+  const bool regular = size_.x == size_.product() || (fits(size_.x) && fits(size_.x * size_.y));
+  return regular && size_.product() >= context_.lanes ? shapes : jit::Shapes();
+}
+
 std::unique_ptr<Abi::Slot> Abi::make_slot(u32 number) const {
   auto slot = std::make_unique<Slot>();
   const u32 lanes = context_.lanes, waves = divide_up(size_.product(), lanes);
@@ -173,19 +192,13 @@ std::unique_ptr<Abi::Slot> Abi::make_slot(u32 number) const {
   return slot;
 }
 
-/// Work-items fill the lanes in order, x fastest, also in a partial workgroup.
 void Abi::reshape(Slot& slot, Dim3 size) const {
-  const u32 lanes = context_.lanes, rows = id_rows(), dimensions = descriptor_.work_item_dimensions();
+  const u32 lanes = context_.lanes, rows = id_rows();
   slot.size = size;
   slot.waves = std::span(slot.all_waves).first(divide_up(size.product(), lanes));
-  slot.ids.resize(slot.waves.size() * rows * lanes);
-  for (u32 item = 0; item < slot.waves.size() * lanes; ++item) {
-    const u32 id[] = {item % size.x, dimensions > 1 ? item / size.x % size.y : 0,
-                      dimensions > 2 ? item / size.x / size.y : 0};
-    u32* first = &slot.ids[item / lanes * rows * lanes + item % lanes];
-    for (u32 row = 0; row < rows; ++row) first[row * lanes] = id[row];
-    if (target_.has_packed_work_item_ids()) *first |= id[1] << 10 | id[2] << 20;
-  }
+  slot.ids.resize(slot.waves.size() * rows * lanes / 32);
+  for (u32 word = 0; word < 32 * slot.ids.size(); ++word)
+    slot.ids[word / 32].lanes[word % 32] = id(size, word / lanes / rows * lanes + word % lanes, word / lanes % rows);
   slot.starts.clear();
   for (const machine::Wave& wave : slot.waves) slot.starts.push_back(wave_start(slot, wave));
 }
@@ -210,7 +223,7 @@ Abi::Slot::Start Abi::wave_start(const Slot& slot, const machine::Wave& wave) co
 
   Slot::Start start;
   std::copy_n(s.begin(), start.first.size(), start.first.begin());
-  std::copy_n(&s[sreg::m0], start.special.size(), start.special.begin());
+  std::copy_n(&s[Slot::Start::kFirstSpecial], start.special.size(), start.special.begin());
   return start;
 }
 
@@ -229,28 +242,40 @@ void Abi::start(Slot& slot, u64 number, bool clear) const {
   slot.running = slot.waves.size();
   slot.arrived = 0;
   slot.barrier_phase = 0;
-  if (clear) std::ranges::fill(slot.storage, machine::CacheLine{});
+  if (clear) {
+    std::ranges::fill(slot.storage, machine::CacheLine{});
+    for (machine::Wave& wave : slot.waves) wave.registers.scalar.fill(0);
+  }
+#ifdef __x86_64__
+  // A short kernel's time is mostly in these stores.
+  if (__builtin_cpu_supports("avx2")) return [&]() __attribute__((target("avx2"))) { start_waves(slot); }();
+#endif
+  start_waves(slot);
+}
 
-  const u32 id_words = id_rows() * context_.lanes, compute_unit = static_cast<u32>(number) % gpu_.compute_units;
+[[gnu::always_inline]] inline void Abi::start_waves(Slot& slot) const {
+  const Dim3 id = slot.id;
+  const u64 entry = entry_;
+  const u32 id_words = id_rows() * context_.lanes, compute_unit = static_cast<u32>(slot.number) % gpu_.compute_units;
   const bool ids_in_ttmps = target_.has_architected_sgprs(),
              debug_ttmps = target_.is_cdna() && target_.has_architected_scratch();
   const std::array<u32, 3> id_at = workgroup_id_at_;
-  const u32* ids = slot.ids.data();
+  const Slot::Ids* ids = slot.ids.data();
   const Slot::Start* start = slot.starts.data();
   for (machine::Wave& wave : slot.waves) {
-    wave.pc = entry_;
+    wave.pc = entry;
     wave.state = machine::Wave::State::ready;
     wave.signals = wave.waits = 0;
     u32* vector = wave.registers.vector;
-    for (u32 i = 0; i < id_words; i += 32, ids += 32) std::memcpy(vector + i, ids, 128);
+#pragma nounroll
+    for (u32 i = 0; i < id_words; i += 32) std::memcpy(vector + i, ids++, sizeof *ids);
 
     auto& s = wave.registers.scalar;
-    if (clear) s.fill(0);
     std::memcpy(s.data(), start->first.data(), sizeof start->first);
     s[id_at[0]] = id.x;
     s[id_at[1]] = id.y;
     s[id_at[2]] = id.z;
-    std::memcpy(&s[sreg::m0], start->special.data(), sizeof start->special);
+    std::memcpy(&s[Slot::Start::kFirstSpecial], start->special.data(), sizeof start->special);
     ++start;
     s[sreg::compute_unit] = compute_unit;
     if (ids_in_ttmps) {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ir/fuse.h"
+#include "jit/jit.h"
 #include "machine/memory.h"
 #include "machine/wave.h"
 #include "runtime/dispatch.h"
@@ -26,19 +26,28 @@ class Abi {
   const Dim3& workgroup_size() const { return size_; }
   /// The scalar registers that every wave starts with the same, as far as compiled code gains by knowing.
   ir::KnownScalars known_scalars() const;
+  /// The work-item ids' registers, if they have the same shape in every wave.
+  jit::Shapes id_shapes() const;
   /// No fewer than the workgroups that the card holds at once.
   u64 resident_workgroups() const;
 
   /// Room for one workgroup, with what its waves start with whatever its number.
   struct Slot : machine::Workgroup {
-    struct Start {
+    /// Aligned, here and in the wave, for the sake of quick copies.
+    struct alignas(32) Start {
+      static constexpr u32 kFirstSpecial = ir::sreg::m0 / 8 * 8;
+
       std::array<u32, kInitialSgprs> first;
-      std::array<u32, ir::sreg::first_spare + 1 - ir::sreg::m0> special;  // from M0 on
+      std::array<u32, ir::sreg::first_spare + 1 - kFirstSpecial> special;
+    };
+    struct alignas(32) Ids {
+      u32 lanes[32];
     };
 
     std::vector<Start> starts;
-    std::vector<u32> ids;
+    std::vector<Ids> ids;
     machine::Observer* observer = nullptr;
+    bool is_fresh = false;  // its waves are as `start` left them
   };
   /// `number` tells the slots of a launch apart.
   std::unique_ptr<Slot> make_slot(u32 number) const;
@@ -53,7 +62,9 @@ class Abi {
   void lay_out_sgprs(const machine::Memory& memory, const Dispatch& dispatch);
   void reshape(Slot& slot, Dim3 size) const;
   Slot::Start wave_start(const Slot& slot, const machine::Wave& wave) const;
+  void start_waves(Slot& slot) const;
   u32 id_rows() const;
+  u32 id(Dim3 size, u32 item, u32 row) const;
 
   const target::Gpu& gpu_;
   const target::Target& target_;

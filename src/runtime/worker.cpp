@@ -24,7 +24,7 @@ constexpr u64 kShuffledWorkgroups = 8;
 constexpr u64 kPollingPatience = 2, kPatience = 2048;
 
 /// The costs behind Engine::automatic, in interpreted wave instructions.
-constexpr u64 kCompilerStartCost = 700'000, kCompileCostAnInstruction = 18'000;
+constexpr u64 kCompilerStartCost = 700'000, kCompileCostAnInstruction = 21'000;
 constexpr u64 kCacheSpeedUp = 12;
 
 }  // namespace
@@ -91,6 +91,7 @@ bool Worker::admit() {
   const u64 number = claimed_.next++;
   group.observer = !dispatch.observes || dispatch.observes(number) ? dispatch.observer : nullptr;
   grid_.abi.start(group, number, group.observer || dispatch.on_wave_start);
+  group.is_fresh = !group.observer && !dispatch.on_wave_start;
   if (grid_.dispatch.on_wave_start) {
     for (Wave& wave : group.waves) grid_.dispatch.on_wave_start(wave.registers);
   }
@@ -130,9 +131,10 @@ bool Worker::take_turn(Slot& group) {
   for (yielded_ = false; group.running != 0;) {
     if (yielded_) return false;
     const u64 phase = group.barrier_phase;
-    const auto watched = [&](const Wave& wave) { return observer_ && observer_->watches(wave); };
-    const bool together = compiled_ && !shuffle_ && std::ranges::none_of(group.waves, watched);
+    const auto watched = [&](const Wave& wave) { return observer_->watches(wave); };
+    const bool together = compiled_ && !shuffle_ && (!observer_ || std::ranges::none_of(group.waves, watched));
     const std::size_t done = together ? run_as_team(group) : 0;
+    group.is_fresh = false;
     if (grid_.stopping()) return false;
     bool any_ran = done != 0;
     const std::size_t first = shuffle_ ? (*shuffle_)() % count : 0, flip = shuffle_ ? (*shuffle_)() % 2 : 0;
@@ -163,7 +165,7 @@ std::size_t Worker::run_as_team(Slot& group) {
     return wave.pc == leader.pc && wave.mode() == leader.mode() && wave.state <= Wave::State::at_barrier &&
            wave.signals == group.barrier_phase && wave.waits == group.barrier_phase;
   };
-  if (!std::ranges::all_of(group.waves, with_leader)) return 0;
+  if (!group.is_fresh && !std::ranges::all_of(group.waves, with_leader)) return 0;
 
   jit::Jit::Team team{group.waves.data(), group.waves.data() + group.waves.size()};
   Stop stop = kernel_.jit.entry(leader.pc, leader.mode(), grid_.compile_seconds).run(team, core_);

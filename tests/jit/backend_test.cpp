@@ -36,7 +36,8 @@ class Sample : public testing::Test {
         memory_, object::CodeObject::parse(Bytes::holding(toolchain::assemble_snippet(
                                                {"a.s", text}, {.target = target_, .wave_size = 32}, 1024)),
                                            "a.s"));
-    assumptions_ = {.entry = module_->base + module_->code->kernels()[0].entry, .id_run = 32};
+    assumptions_ = {
+        .entry = module_->base + module_->code->kernels()[0].entry, .id_run = 32, .id_shapes = {{0, {1, 2, 4, 8, 16}}}};
     return find_region(code_, assumptions_, assumptions_.entry, code_.context().mode);
   }
 
@@ -58,6 +59,36 @@ TEST_F(Sample, CompilesForAvx512WhateverTheHost) {
 
 TEST(Host, RefusesACpuThatDoesNotExist) { EXPECT_THROW(Host::named("z80"), InputError); }
 #endif
+
+TEST_F(Sample, HasAShortcutThroughATestOfBounds) {
+  const auto found = region(R"(
+        s_barrier
+        v_add_nc_u32 v1, s2, v0
+        v_cmpx_gt_u32 s3, v1
+        s_cbranch_execz .Lend
+        v_lshlrev_b32 v1, 2, v1
+        global_load_b32 v2, v1, s[0:1]
+        v_add_nc_u32 v1, 4, v1
+        global_load_b32 v3, v1, s[0:1]
+        .Lend:)");
+  const Block& shortcut = found->blocks[found->blocks[0].next];
+  ASSERT_TRUE(shortcut.conditions);
+  EXPECT_EQ(shortcut.conditions->span_of.size(), 2);
+  EXPECT_EQ(shortcut.conditions->spans.size(), 1) << "neighbours share a check";
+}
+
+TEST_F(Sample, TakesInASmallFunction) {
+  const auto found = region(R"(
+        s_getpc_b64 s[4:5]
+        s_add_u32 s4, s4, 16
+        s_addc_u32 s5, s5, 0
+        s_swappc_b64 s[30:31], s[4:5]
+        s_endpgm
+        s_setpc_b64 s[30:31])");
+  const Block& caller = found->blocks[0];
+  ASSERT_NE(caller.callee, kOutside);
+  EXPECT_EQ(found->blocks[caller.callee].may_jump_to, std::vector{caller.next});
+}
 
 TEST_F(Sample, KeyFollowsTheCodeButNotItsAddress) {
   const Host host = Host::named("");

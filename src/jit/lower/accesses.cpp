@@ -1,5 +1,7 @@
 // Loads and stores. Each tries a quick way, behind checks of its addresses, and otherwise calls machine::Port.
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include "jit/lower/block.h"
 
 namespace lanewise::jit {
@@ -8,10 +10,17 @@ using ir::Id;
 using ir::Op;
 using llvm::Value;
 
+constexpr u64 kStepsAhead = 4;
+constexpr u64 kTrails = std::extent_v<decltype(machine::Core::trails), 1>;
+
 /// Leaves a pointer to the words as the node's value.
 void BlockEmitter::scalar_load(Id id) {
   const ir::Node& node = program_[id];
   const ir::Access& access = program_.access(node);
+  if (const auto span = block_.span_of(node)) {
+    scalars_[id] = scope_.at(locate(*span), access.offset);
+    return;
+  }
   Value* address = scalars_[node.args[0]];
   const Reach within = reach(id, access.bytes);
   Value* offset = ir_.CreateSub(ir_.CreateAdd(address, ir_.getInt64(i64{access.offset})), within.address);
@@ -23,7 +32,7 @@ void BlockEmitter::scalar_load(Id id) {
   Value* slow = scope_.at(scope_.frame, offsetof(Frame, words));
   ir_.CreateCondBr(scalars_[node.args[1]], call, done);
   ir_.SetInsertPoint(call);
-  scope_.store(address, scope_.at(scope_.frame, offsetof(Frame, scalar_address)));
+  scope_.store(address, scope_.at(scope_.frame, offsetof(Frame, address)));
   scope_.call(kScalarLoadHelper, true, site(id), ir_.getInt64(window(id)));
   ir_.CreateBr(done);
 
@@ -77,9 +86,80 @@ Parts BlockEmitter::slow_access(Id id, Value* description, const Parts& data) {
   return parts_of(scope_.arithmetic, access, words);
 }
 
+/// Every lane takes part, and the block's conditions have checked them all. A wide loop moves the host's slices in
+/// turn.
+void BlockEmitter::access_in_span(Id id, u32 span) {
+  const ir::Node& node = program_[id];
+  const ir::Access& access = program_.access(node);
+  const u32 lanes = scope_.host.slice_lanes;
+  const Plan::Group group{.address = {.stride = block_.conditions->stride(span, lanes).value_or(kIrregular)}};
+  Value* mask = llvm::Constant::getAllOnesValue(llvm::FixedVectorType::get(ir_.getInt32Ty(), lanes));
+  const Parts data = data_of(node);
+  Value* ahead = nullptr;
+  if (access.has_wide_address() && group.address.stride == access.bytes &&
+      block_.conditions->spans[span].access == node.immediate)
+    ahead = before_loop([&] {
+      Value* wave = ir_.CreateZExt(scope_.load(ir_.getInt32Ty(), scope_.in_wave(offsetof(machine::Wave, index))),
+                                   ir_.getInt64Ty());
+      return distance_ahead(id, locate(span), ir_.CreateAnd(wave, kTrails - 1));
+    });
+
+  std::vector<Parts> pieces;  // of each part
+  for (u32 first = 0; first < width_; first += lanes) {
+    const Checked checked = place_in_span(span, ir_.CreateAdd(loop_.first_lane, ir_.getInt64(first)));
+    QuickMove move(scope_, access, group, checked, mask, ir_.getIntN(lanes, low_bits(lanes)));
+    if (ahead && first * access.bytes % 64 == 0) move.prefetch(node.op == Op::store, ahead);
+    Parts parts = node.op == Op::load ? move.load() : data;
+    if (node.op == Op::store) {
+      for (Value*& part : parts) part = ir_.CreateShuffleVector(part, llvm::createSequentialMask(first, lanes, 0));
+      move.store(parts);
+      continue;
+    }
+    pieces.resize(parts.size());
+    for (u32 i = 0; i < parts.size(); ++i) pieces[i].push_back(parts[i]);
+  }
+  Parts loaded;
+  for (const Parts& part : pieces) loaded.push_back(part.size() == 1 ? part[0] : llvm::concatenateVectors(ir_, part));
+  loop_.loaded[id] = words_of(scope_.arithmetic, access, loaded);
+}
+
+/// For a load in the next loop, whose addresses this one has worked out.
+void BlockEmitter::prefetch_lanes(Id load) {
+  const Plan::Group& group = plan_.groups[plan_.steps[load].group];
+  const Reach within = before_loop([&] { return reach(load, 1); });
+  // A window keeps to one high word.
+  Value* origin = before_loop([&] {
+    return ir_.CreatePtrAdd(within.host,
+                            ir_.CreateSub(ir_.getInt64(group.begin), ir_.CreateAnd(within.address, low_bits(32))));
+  });
+  Value* low = slice_word(group.address.varying.low);
+  for (u32 lane = 0; lane < width_; ++lane)
+    scope_.prefetch(ir_.CreatePtrAdd(origin, ir_.CreateZExt(ir_.CreateExtractElement(low, lane), ir_.getInt64Ty())),
+                    false);
+}
+
+/// The step since an access last came by is likely to repeat. Each slice has a trail or, in a shortcut, each wave.
+Value* BlockEmitter::distance_ahead(Id id, Value* pointer, Value* trail_number) {
+  llvm::Type* i64 = ir_.getInt64Ty();
+  Value* trails =
+      scope_.at(scope_.core, offsetof(machine::Core, trails) + window(id) * sizeof(machine::Core::trails[0]));
+  Value* trail = ir_.CreateGEP(i64, trails, trail_number);
+  Value* here = ir_.CreatePtrToInt(pointer, i64);
+  Value* step = ir_.CreateSub(here, scope_.load(i64, trail));
+  scope_.store(here, trail);
+  return ir_.CreateMul(step, ir_.getInt64(kStepsAhead));
+}
+
+Parts BlockEmitter::data_of(const ir::Node& node) {
+  Parts words;
+  for (const Id word : node.arguments().subspan(2)) words.push_back(slice(word).low);
+  return parts_of(scope_.arithmetic, program_.access(node), words);
+}
+
 void BlockEmitter::vector_access(Id id) {
   const ir::Node& node = program_[id];
   const ir::Access& access = program_.access(node);
+  if (const auto span = block_.span_of(node)) return access_in_span(id, *span);
   const Plan::Group& group = plan_.groups[plan_.steps[id].group];
 
   // Everything that later nodes may share is worked out before the ways part.
@@ -87,9 +167,7 @@ void BlockEmitter::vector_access(Id id) {
   const Slice index{slice_word(group.address.varying.low), slice_word(group.address.varying.high)};
   Value* bits = slice_bits(node.args[1]);
   QuickMove move(scope_, access, group, checked, slice(node.args[1]).low, bits);
-  Parts data;
-  for (const Id word : node.arguments().subspan(2)) data.push_back(slice(word).low);
-  data = parts_of(scope_.arithmetic, access, data);
+  const Parts data = data_of(node);
   Value* shared =
       node.op == Op::load && group.accesses > 1 ? shared_description(plan_.steps[id].group, index, bits) : nullptr;
   Value* condition = node.op == Op::store ? move.store_condition() : nullptr;
@@ -103,7 +181,8 @@ void BlockEmitter::vector_access(Id id) {
     ir_.CreateBr(done);
   };
   ir_.SetInsertPoint(quick);
-  if (group.first == id && access.has_wide_address()) move.prefetch(node.op == Op::store, window(id), loop_.first_lane);
+  if (group.first == id && access.has_wide_address() && move.is_contiguous())
+    move.prefetch(node.op == Op::store, distance_ahead(id, checked.pointer, ir_.CreateLShr(loop_.first_lane, 3)));
   if (node.op == Op::store) move.store(data);
   arrive(node.op == Op::store ? Parts{} : node.op == Op::load ? move.load() : move.atomic(data[0]));
 

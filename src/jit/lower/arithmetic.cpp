@@ -25,6 +25,11 @@ bool is_splat(const Value* value) {
   return llvm::getSplatValue(cast ? cast->getOperand(0) : value) != nullptr;
 }
 
+bool is_sign_of(const Value* sign, const Value* word) {
+  const auto* shift = llvm::dyn_cast<llvm::AShrOperator>(sign);
+  return shift && shift->getOperand(0) == word && shift->getOperand(1) == number(word, 31);
+}
+
 bool is_zero(const Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::Constant>(value);
   return constant && constant->isNullValue();
@@ -189,6 +194,7 @@ Value* Arithmetic::whole(Op op, std::span<Value* const> args) {
     case Op::low: return ir_.CreateTrunc(a, ir_.getInt32Ty());
     case Op::high: return ir_.CreateTrunc(ir_.CreateLShr(a, 32), ir_.getInt32Ty());
     case Op::pack:
+      if (is_sign_of(b, a)) return ir_.CreateSExt(a, ir_.getInt64Ty());
       return ir_.CreateOr(ir_.CreateZExt(a, ir_.getInt64Ty()), ir_.CreateShl(ir_.CreateZExt(b, ir_.getInt64Ty()), 32));
     case Op::fequal: return ir_.CreateFCmpOEQ(real(a), real(b));
     case Op::fless: return ir_.CreateFCmpOLT(real(a), real(b));

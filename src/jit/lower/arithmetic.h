@@ -32,6 +32,7 @@ class Arithmetic {
   llvm::Value* join(Slice value);
   Slice split(llvm::Value* wide);
   void remember(Slice halves, llvm::Value* wide) { wide_[{halves.low, halves.high}] = wide; }
+  bool was_split(Slice value) const { return wide_.contains({value.low, value.high}); }
   void forget() { wide_.clear(); }
 
   llvm::Value* is_true(llvm::Value* mask) { return ir_.CreateIsNeg(mask); }

@@ -1,5 +1,7 @@
 #include "jit/lower/block.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include "ir/primitives.h"
@@ -93,16 +95,18 @@ void BlockEmitter::call_wave_helper(Id id) {
   scalars_[id] = node.type == Type::b64 ? scope_.arithmetic.whole(Op::pack, std::array{word(0), word(1)}) : word(0);
 }
 
+Value* BlockEmitter::loaded_word(const ir::Access& access, Value* bytes, u32 number) {
+  llvm::Type* type = ir_.getIntNTy(8 * std::min<u32>(access.bytes, 4));
+  return ir_.CreateZExt(scope_.load(type, scope_.at(bytes, 4 * number)), ir_.getInt32Ty());
+}
+
 /// Null for a node that is not simply a scalar computed inline.
 Value* BlockEmitter::scalar_result(const ir::Node& node, Id id) {
   switch (node.op) {
     case Op::constant: return llvm::ConstantInt::get(scalar_type(node.type), node.immediate);
     case Op::code_address: return scope_.code_address(node.immediate - region_.base);
     case Op::read_sgpr: return scope_.load(ir_.getInt32Ty(), scope_.sgpr(node.immediate));
-    case Op::word: {
-      llvm::Type* type = ir_.getIntNTy(8 * std::min<u32>(program_.access(program_[node.args[0]]).bytes, 4));
-      return ir_.CreateZExt(scope_.load(type, scope_.at(scalars_[node.args[0]], 4 * node.immediate)), ir_.getInt32Ty());
-    }
+    case Op::word: return loaded_word(program_.access(program_[node.args[0]]), scalars_[node.args[0]], node.immediate);
     case Op::read_lane: {
       Value* lane = ir_.CreateAnd(scalars_[node.args[1]], scope_.lanes - 1);
       return scope_.load(ir_.getInt32Ty(),
@@ -154,8 +158,8 @@ void BlockEmitter::emit_loop(u32 stage) {
   scope_.arithmetic.forget();
   loop_ = {.stage = stage, .before = ir_.CreateBr(head)};
   ir_.SetInsertPoint(head);
-  llvm::PHINode* first_lane = ir_.CreatePHI(i64, 2);
-  loop_.first_lane = first_lane;
+  llvm::PHINode* first_lane = width_ == scope_.lanes ? nullptr : ir_.CreatePHI(i64, 2);
+  loop_.first_lane = first_lane ? static_cast<Value*>(first_lane) : ir_.getInt64(0);
   if (planned.guard != ir::kNone) {
     llvm::BasicBlock* body = scope_.new_block();
     ir_.CreateCondBr(ir_.CreateIsNotNull(slice_bits(planned.guard)), body, tail,
@@ -163,16 +167,19 @@ void BlockEmitter::emit_loop(u32 stage) {
     ir_.SetInsertPoint(body);
   }
   for (const Id id : planned.looped) emit_looped(id);
+  for (const Id id : planned.prefetched) prefetch_lanes(id);
   ir_.CreateBr(tail);
 
   ir_.SetInsertPoint(tail);
-  Value* next = ir_.CreateAdd(first_lane, ir_.getInt64(width_));
-  first_lane->addIncoming(ir_.getInt64(0), entry);
-  first_lane->addIncoming(next, tail);
-  llvm::BasicBlock* after = scope_.new_block();
-  ir_.CreateCondBr(ir_.CreateICmpNE(next, ir_.getInt64(scope_.lanes)), head, after,
-                   llvm::MDBuilder(ir_.getContext()).createBranchWeights(scope_.lanes / width_ - 1, 1));
-  ir_.SetInsertPoint(after);
+  if (first_lane) {
+    Value* next = ir_.CreateAdd(first_lane, ir_.getInt64(width_));
+    first_lane->addIncoming(ir_.getInt64(0), entry);
+    first_lane->addIncoming(next, tail);
+    llvm::BasicBlock* after = scope_.new_block();
+    ir_.CreateCondBr(ir_.CreateICmpNE(next, ir_.getInt64(scope_.lanes)), head, after,
+                     llvm::MDBuilder(ir_.getContext()).createBranchWeights(scope_.lanes / width_ - 1, 1));
+    ir_.SetInsertPoint(after);
+  }
   for (const auto& [id, variable] : gathered_) {
     Value* bits = ir_.CreateLoad(i64, variable);
     scalars_[id] = program_[id].op == Op::ballot ? ir_.CreateTrunc(bits, scalar_type(program_[id].type)) : bits;
@@ -185,7 +192,7 @@ void BlockEmitter::emit_looped(Id id) {
     case Op::write_vgpr: return write_vgpr(node);
     case Op::load:
     case Op::store: return vector_access(id);
-    case Op::ballot: return keep(id, slice(node.args[0]));
+    case Op::ballot: return gather_bits(id, ballot_bits(node.args[0]));
     case Op::atomic: vector_access(id); break;
     default: break;
   }
@@ -193,12 +200,24 @@ void BlockEmitter::emit_looped(Id id) {
   if (plan_.steps[id].kept) keep(id, value);
 }
 
+/// EXEC is and-ed in as bits, so that a comparison need not wait for its lanes.
+Value* BlockEmitter::ballot_bits(Id mask) {
+  const ir::Node& node = program_[mask];
+  if (node.op == Op::bit_and && program_[node.args[1]].op == Op::lanes && plan_.steps[mask].stage == loop_.stage)
+    return ir_.CreateAnd(slice_bits(node.args[0]), slice_bits(node.args[1]));
+  return slice_bits(mask);
+}
+
+void BlockEmitter::gather_bits(Id id, Value* bits) {
+  Value* placed = ir_.CreateShl(ir_.CreateZExt(bits, ir_.getInt64Ty()), loop_.first_lane);
+  ir_.CreateStore(ir_.CreateOr(ir_.CreateLoad(ir_.getInt64Ty(), gathered_[id]), placed), gathered_[id]);
+}
+
 void BlockEmitter::keep(Id id, Slice value) {
-  if (const auto variable = gathered_.find(id); variable != gathered_.end()) {
-    Value* bits = ir_.CreateZExt(bits_of(scope_.arithmetic.is_true(value.low)), ir_.getInt64Ty());
-    Value* so_far = ir_.CreateLoad(ir_.getInt64Ty(), variable->second);
-    ir_.CreateStore(ir_.CreateOr(so_far, ir_.CreateShl(bits, loop_.first_lane)), variable->second);
-    return;
+  if (gathered_.contains(id)) return gather_bits(id, bits_of(scope_.arithmetic.is_true(value.low)));
+  if (!plan_.steps[id].needs_rows && scope_.arithmetic.was_split(value)) {
+    kept_whole_.insert(id);
+    return scope_.store(scope_.arithmetic.join(value), in_wide_slice(rows_[id][0]));
   }
   scope_.store(value.low, in_slice(rows_[id][0]));
   if (value.high) scope_.store(value.high, in_slice(rows_[id][1]));
@@ -218,7 +237,22 @@ void BlockEmitter::write_vgpr(const ir::Node& node) {
 
 Value* BlockEmitter::in_slice(Value* row) { return ir_.CreateGEP(ir_.getInt32Ty(), row, loop_.first_lane); }
 
-Value* BlockEmitter::bits_of(Value* condition) { return ir_.CreateBitCast(condition, ir_.getIntNTy(width_)); }
+Value* BlockEmitter::in_wide_slice(Value* rows) { return ir_.CreateGEP(ir_.getInt64Ty(), rows, loop_.first_lane); }
+
+Value* BlockEmitter::bits_of(Value* condition) {
+  llvm::Type* type = ir_.getIntNTy(width_);
+  if (width_ == 8 || !scope_.host.has_avx2 || scope_.host.slice_lanes != 8) return ir_.CreateBitCast(condition, type);
+  // LLVM would pack the vectors together first, which takes twice as long.
+  Value* reals =
+      ir_.CreateBitCast(scope_.arithmetic.as_mask(condition), llvm::FixedVectorType::get(ir_.getFloatTy(), width_));
+  Value* bits = ir_.getInt32(0);
+  for (u32 first = 0; first < width_; first += 8) {
+    Value* eight = ir_.CreateShuffleVector(reals, llvm::createSequentialMask(first, 8, 0));
+    bits =
+        ir_.CreateOr(bits, ir_.CreateShl(ir_.CreateIntrinsic(llvm::Intrinsic::x86_avx_movmsk_ps_256, {eight}), first));
+  }
+  return ir_.CreateTrunc(bits, type);
+}
 
 Value* BlockEmitter::bits_in_slice(Value* bits) {
   return ir_.CreateTrunc(ir_.CreateLShr(bits, loop_.first_lane), ir_.getIntNTy(width_));
@@ -268,6 +302,8 @@ Slice BlockEmitter::compute(Id id) {
   const auto read = [&](Value* row) { return scope_.load(scope_.slice_type, in_slice(row)); };
   const bool earlier = step.role == Role::once || (step.role == Role::looped && step.stage < loop_.stage);
   if (node.op == Op::lanes || (earlier && node.type == Type::b1)) return {expand(mask_bits(id))};
+  if (earlier && kept_whole_.contains(id))
+    return scope_.arithmetic.split(scope_.load(scope_.slice_type->getWithNewBitWidth(64), in_wide_slice(rows_[id][0])));
   if (earlier) return {read(rows_[id][0]), node.type == Type::b64 ? read(rows_[id][1]) : nullptr};
   switch (node.op) {
     case Op::read_vgpr_all:

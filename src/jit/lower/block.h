@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "jit/lower/moves.h"
 
 namespace lanewise::jit {
@@ -10,6 +12,8 @@ class BlockEmitter {
   /// A fault goes to `on_fault`.
   BlockEmitter(Scope& scope, const Region& region, const Block& block, Plan plan, llvm::BasicBlock* on_fault);
 
+  /// Goes on to `otherwise`, with nothing changed, unless the block's conditions hold.
+  void test_conditions(llvm::BasicBlock* otherwise);
   /// Returns the exit's value, if it has one.
   llvm::Value* emit();
 
@@ -37,15 +41,19 @@ class BlockEmitter {
   // block.cpp
   void emit_once(ir::Id id);
   Value* scalar_result(const ir::Node& node, ir::Id id);
+  Value* loaded_word(const ir::Access& access, Value* bytes, u32 number);
   void call_wave_helper(ir::Id id);
   void emit_loop(u32 stage);
   void emit_looped(ir::Id id);
   void write_vgpr(const ir::Node& node);
+  Value* ballot_bits(ir::Id mask);
+  void gather_bits(ir::Id id, Value* bits);
   void keep(ir::Id id, Slice value);
   Slice slice(ir::Id id);
   Slice splat(ir::Id id);
   Slice compute(ir::Id id);
   Value* in_slice(Value* row);
+  Value* in_wide_slice(Value* rows);
   Value* mask_bits(ir::Id id);
   Value* slice_bits(ir::Id mask);
   Value* bits_in_slice(Value* bits);
@@ -69,6 +77,10 @@ class BlockEmitter {
   // accesses.cpp
   void scalar_load(ir::Id id);
   void vector_access(ir::Id id);
+  void access_in_span(ir::Id id, u32 span);
+  Value* distance_ahead(ir::Id id, Value* pointer, Value* trail_number);
+  void prefetch_lanes(ir::Id load);
+  Parts data_of(const ir::Node& node);
   Parts slow_access(ir::Id id, Value* description, const Parts& data);
   void describe(const Plan::Group& group, Slice index, Value* bits, Value* description);
   Value* shared_description(u32 group, Slice index, Value* bits);
@@ -82,6 +94,15 @@ class BlockEmitter {
   Value* scalar_word(Word word);
   Value* slice_word(Word word);
 
+  // conditions.cpp
+  void go_on_if(Value* condition);
+  Value* spread(Value* value);
+  void require(ir::Id condition);
+  Value* evaluate(ir::Id id);
+  Value* evaluate_afresh(const ir::Node& node);
+  Value* locate(u32 span);
+  Checked place_in_span(u32 span, Value* first_lane);
+
   Scope& scope_;
   Ir& ir_;
   const Region& region_;
@@ -93,9 +114,15 @@ class BlockEmitter {
 
   std::vector<Value*> scalars_;  // and the bits of masks that were kept
   std::vector<Rows> rows_;
+  std::set<ir::Id> kept_whole_;        // b64 values whose two rows hold whole lanes, rather than their words
   std::map<ir::Id, Value*> gathered_;  // variables in which the loop at hand collects masks
   u32 rows_used_ = 0;
   Loop loop_;
+
+  // Of the conditions.
+  llvm::BasicBlock* otherwise_ = nullptr;
+  std::map<ir::Id, Value*> evaluated_;
+  std::map<u32, Value*> located_;  // by span, where its first lane's address is on the host
 };
 
 }  // namespace lanewise::jit

@@ -43,8 +43,9 @@ BlockEmitter::Reach BlockEmitter::reach(ir::Id access, u64 span) {
     reach.host = scope_.window(window(access), offsetof(Window, host));
     size = scope_.window(window(access), offsetof(Window, size));
   }
-  reach.starts = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, ir_.CreateZExt(size, ir_.getInt64Ty()),
-                                           ir_.getInt64(span - 1));
+  reach.starts = ir_.CreateZExt(size, ir_.getInt64Ty());
+  if (span > 1)
+    reach.starts = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, reach.starts, ir_.getInt64(span - 1));
   return reach;
 }
 

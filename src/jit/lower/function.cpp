@@ -49,10 +49,12 @@ class FunctionEmitter {
       const Block& block = region_.blocks[i];
       llvm::BasicBlock* on_fault = leaving_block(block.end(), machine::kFaulted);
       ir_.SetInsertPoint(starts_[i]);
+      Plan plan = make_plan(block, strides[i]);
+      fit_loops(plan, block, scope_.host);
+      BlockEmitter emitter(scope_, region_, block, std::move(plan), on_fault);
+      if (block.conditions) emitter.test_conditions(starts_[block.otherwise]);
       if (!block.only_decides) count(block);
-      Plan plan = make_plan(block.program, strides[i]);
-      fit_loops(plan, block.program, scope_.host);
-      emit_exit(block, BlockEmitter(scope_, region_, block, std::move(plan), on_fault).emit());
+      emit_exit(block, emitter.emit());
     }
   }
 
@@ -176,6 +178,20 @@ class FunctionEmitter {
     return ir_.GetInsertBlock();
   }
 
+  /// To an address that is not known before. It may well be a function in the region, or where one returns to.
+  void jump(const Block& block, Value* address) {
+    Value* offset = ir_.CreateSub(ir_.CreateAnd(address, ~u64{3}), scope_.code_address(0));
+    llvm::BasicBlock *look = scope_.new_block(), *out = scope_.new_block();
+    ir_.CreateCondBr(ir_.CreateICmpSLT(executed(), limit()), look, out,
+                     llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
+    ir_.SetInsertPoint(look);
+    llvm::SwitchInst* ways = ir_.CreateSwitch(offset, out);
+    for (const u32 target : block.may_jump_to)
+      ways->addCase(ir_.getInt64(region_.blocks[target].pc - region_.base), starts_[target]);
+    ir_.SetInsertPoint(out);
+    leave(offset, number(machine::kLeft));
+  }
+
   void emit_exit(const Block& block, Value* value) {
     const ir::Exit& exit = block.program.exit;
     switch (exit.kind) {
@@ -185,8 +201,7 @@ class FunctionEmitter {
         return;
       case Stop::jump:
       case Stop::call:
-        if (block.taken == kOutside)
-          return leave(ir_.CreateSub(ir_.CreateAnd(value, ~u64{3}), scope_.code_address(0)), number(machine::kLeft));
+        if (block.taken == kOutside) return jump(block, value);
         ir_.CreateBr(way_to_target(block, region_.blocks[block.taken].pc));
         return;
       case Stop::end: return end_turn(block, kAtEnd);

@@ -8,8 +8,6 @@ namespace {
 using ir::Space;
 using llvm::Value;
 
-constexpr u64 kStepsAhead = 4;
-
 llvm::Type* vector_of(llvm::Type* type, u32 count) { return llvm::FixedVectorType::get(type, count); }
 
 }  // namespace
@@ -46,7 +44,7 @@ Value* QuickMove::of_lane(u32 lane, u64 offset) {
 /// A lane outside the mask writes to a spare place, which is quicker than a branch that cannot be predicted.
 Value* QuickMove::of_lane_or_nowhere(u32 lane, u64 offset) {
   Value* nowhere = scope_.at(scope_.frame, offsetof(Frame, words) + 16 * lane);
-  return ir_.CreateSelect(ir_.CreateIsNotNull(ir_.CreateAnd(bits_, 1 << lane)), of_lane(lane, offset), nowhere);
+  return ir_.CreateSelect(ir_.CreateIsNotNull(ir_.CreateAnd(bits_, u64{1} << lane)), of_lane(lane, offset), nowhere);
 }
 
 Value* QuickMove::gather(llvm::Type* type, u64 offset) {
@@ -69,19 +67,9 @@ Parts QuickMove::unzip(Value* all) {
   return parts;
 }
 
-/// The step since this slice last came by, in an earlier wave or trip, is likely to repeat.
-void QuickMove::prefetch(bool writes, u32 window, Value* first_lane) {
-  if (!is_contiguous()) return;
-  llvm::Type* i64 = ir_.getInt64Ty();
-  Value* trails = scope_.at(scope_.core, offsetof(machine::Core, trails) + window * sizeof(machine::Core::trails[0]));
-  Value* trail = ir_.CreatePtrAdd(trails, first_lane);
-  Value* here = ir_.CreatePtrToInt(first(), i64);
-  Value* ahead =
-      ir_.CreatePtrAdd(first(), ir_.CreateMul(ir_.CreateSub(here, scope_.load(i64, trail)), ir_.getInt64(kStepsAhead)));
-  scope_.store(here, trail);
-  for (u64 line = 0; line < width_ * access_.bytes; line += 64)
-    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                        {scope_.at(ahead, line), ir_.getInt32(writes), ir_.getInt32(3), ir_.getInt32(1)});
+void QuickMove::prefetch(bool writes, Value* distance) {
+  Value* ahead = ir_.CreatePtrAdd(first(), distance);
+  for (u64 line = 0; line < width_ * access_.bytes; line += 64) scope_.prefetch(scope_.at(ahead, line), writes);
 }
 
 Parts QuickMove::load() {
@@ -102,7 +90,7 @@ Parts QuickMove::load() {
   } else {
     for (u32 i = 0; i < part_count(); ++i) parts.push_back(gather(element(), 4 * i));
   }
-  if (access_.bytes < 4) parts[0] = ir_.CreateZExt(parts[0], scope_.slice_type);
+  if (access_.bytes < 4) parts[0] = ir_.CreateZExt(parts[0], vector_of(ir_.getInt32Ty(), width_));
   return parts;
 }
 

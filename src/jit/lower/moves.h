@@ -22,7 +22,8 @@ class QuickMove {
   QuickMove(Scope& scope, const ir::Access& access, const Plan::Group& group, const Checked& checked, llvm::Value* mask,
             llvm::Value* bits);
 
-  void prefetch(bool writes, u32 window, llvm::Value* first_lane);
+  bool is_contiguous() const { return address_.regular() && address_.byte_stride() == access_.bytes; }
+  void prefetch(bool writes, llvm::Value* distance);
   Parts load();
   /// What `store` needs of the mask, or null.
   llvm::Value* store_condition();
@@ -31,7 +32,6 @@ class QuickMove {
 
  private:
   bool is_uniform() const { return address_.regular() && address_.byte_stride() == 0; }
-  bool is_contiguous() const { return address_.regular() && address_.byte_stride() == access_.bytes; }
   u32 part_count() const { return access_.bytes <= 8 ? 1 : access_.bytes / 4; }
   u64 scratch_row(u32 word) const { return u64{word} * scope_.lanes * 4; }
   llvm::Type* element() const { return ir_.getIntNTy(access_.bytes <= 8 ? 8 * access_.bytes : 32); }
