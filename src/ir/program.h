@@ -133,7 +133,4 @@ struct Program {
 /// Drops the nodes that no effect depends on, and renumbers the rest.
 void remove_unused(Program& program);
 
-/// One node a line, for debugging.
-std::string to_string(const Program& program);
-
 }  // namespace lanewise::ir

@@ -140,11 +140,6 @@ const Symbol* CodeObject::symbol_at(u64 address) const {
   return nullptr;
 }
 
-const Symbol* CodeObject::find_symbol(std::string_view name) const {
-  const auto found = std::ranges::find(image_.symbols, name, &Symbol::name);
-  return found == image_.symbols.end() ? nullptr : &*found;
-}
-
 std::optional<SourceLine> CodeObject::source_line(u64 address) const {
   const std::vector<SourceFrame> frames = source_frames(address);
   return frames.empty() ? std::nullopt : std::optional(frames[0].line);

@@ -41,7 +41,6 @@ class CodeObject {
 
   /// The function or variable that holds `address`, or null.
   const Symbol* symbol_at(u64 address) const;
-  const Symbol* find_symbol(std::string_view name) const;
   /// From the debug information. For code inlined from a system header, it is the line that called it.
   std::optional<SourceLine> source_line(u64 address) const;
   /// That line, and then each call that it was inlined at.
