@@ -30,8 +30,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-missing-d
 add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed
                  LINKER:-z,pack-relative-relocs LINKER:--build-id)
 if(LANEWISE_SANITIZE)
-  add_compile_options(-fsanitize=${LANEWISE_SANITIZE} -fno-sanitize-recover=all -g1)
-  add_link_options(-fsanitize=${LANEWISE_SANITIZE})
+  include(cmake/sanitizers.cmake)
 endif()
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/llvm)

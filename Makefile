@@ -42,6 +42,36 @@ test-packages: package
 	@tools/install-packages test-packages
 	$(PYTHON) -m pytest -q tests/package/checks.py $(ARGS)
 
+
+# Sanitizers have builds of their own. LLVM's libraries are not instrumented, so its headers must not poison memory.
+.PHONY: fuzz test-asan test-tsan
+SANITIZERS_asan := address,undefined,fuzzer-no-link
+SANITIZERS_tsan := thread
+fuzz test-asan: export ASAN_OPTIONS := allow_user_poisoning=0:abort_on_error=1
+
+configure-%:
+	@tools/install-packages build demo test sanitizers
+	@test -f $(BUILD)-$*/build.ninja || cmake -S . -B $(BUILD)-$* -G Ninja -DLANEWISE_SANITIZE=$(SANITIZERS_$*)
+
+fuzz: configure-asan
+	cmake --build $(BUILD)-asan --target fuzzers lanewise
+	PYTHONPATH=tests LANEWISE=$(BUILD)-asan/bin/lanewise $(PYTHON) -m fuzz.run $(ARGS)
+
+test-tsan: configure-tsan
+	cmake --build $(BUILD)-tsan
+	$(BUILD)-tsan/bin/lanewise_tests --gtest_brief=1
+	LANEWISE=$(abspath $(BUILD)-tsan/bin/lanewise) $(PYTHON) -m pytest -q tests/runtime
+
+# Python and users' programs have leaks of their own, and need ASan's runtime before they can load the library.
+ASAN_PYTEST := ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 LANEWISE=$(abspath $(BUILD)-asan/bin/lanewise) \
+               $(PYTHON) -m pytest -q -n auto
+LIBRARY_TESTS := tests/api tests/python tests/limits/test_library.py tests/docs/test_manual.py
+test-asan: configure-asan
+	cmake --build $(BUILD)-asan
+	$(BUILD)-asan/bin/lanewise_tests --gtest_brief=1
+	$(ASAN_PYTEST) $(addprefix --ignore=,$(LIBRARY_TESTS))
+	LD_PRELOAD=$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) $(ASAN_PYTEST) $(LIBRARY_TESTS)
+
 # The long runs of the evidence. ARGS go to the script: see its --help.
 ORACLE := PYTHONPATH=tests LANEWISE=$(LANEWISE) $(PYTHON) -m oracle
 

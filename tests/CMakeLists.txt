@@ -7,3 +7,4 @@ target_include_directories(lanewise_tests PRIVATE .)
 target_link_libraries(lanewise_tests PRIVATE ${parts} GTest::gtest_main)
 target_compile_options(lanewise_tests PRIVATE -O0)  # for the build's sake: the time goes into the parts under test
 add_test(NAME unit COMMAND lanewise_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_subdirectory(fuzz)

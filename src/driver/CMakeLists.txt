@@ -5,6 +5,8 @@ file(CONFIGURE OUTPUT ${forwarded}/drm/drm.h CONTENT "#include \"${LIBDRM_INCLUD
 
 lanewise_part(driver USES tools)
 target_include_directories(lanewise_driver SYSTEM PUBLIC ${forwarded})
+set_source_files_properties(program.cpp PROPERTIES
+                            COMPILE_DEFINITIONS LANEWISE_SANITIZER_RUNTIME="${LANEWISE_SANITIZER_RUNTIME}")
 
 add_library(lanewise-driver MODULE main.cpp)
 target_link_libraries(lanewise-driver PRIVATE lanewise_driver)

@@ -19,6 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kSanitizerRuntime = LANEWISE_SANITIZER_RUNTIME;  // empty unless the driver needs one
+
 fs::path library_folder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/lanewise"; }
 
 /// Links every library there into the session's folder, since the driver looks for those that it needs beside its link.
@@ -50,6 +52,7 @@ std::vector<std::string> environment_for(const Session& session) {
     list += list.empty() ? value : separator + value;
   };
   variables[kSessionVariable] = fs::absolute(session.folder());
+  if (!kSanitizerRuntime.empty()) append("LD_PRELOAD", ':', std::string(kSanitizerRuntime));
   append("LD_PRELOAD", ':', listable_path(session, kPreloadLibrary));
   append("HSA_TOOLS_LIB", ' ', listable_path(session, kDriverLibrary));
   variables["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1";  // or a profiler in the process makes the runtime skip that list

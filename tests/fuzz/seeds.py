@@ -2,15 +2,18 @@
 
 import io
 import json
+import struct
 import subprocess
 
 import numpy as np
 
+from capture.lwcap import SIGNATURE, Capture
 from cli.test_files import HIP
 from support.command import ROOT, TARGETS, Lanewise, args
 
 KERNELS = ROOT / "tests/debug/kernels.cl"
 SAXPY = ROOT / "examples/saxpy.cl"
+CAPTURE = ROOT / "tests/capture/version1.lwcap"
 OPTIONS = [
     "--arg x=iota:f32:4x4\n--arg {u32:4,{x+8,null},f16:1.5e3}\n--arg bytes:@saved.npy\n--print x\n--block 8,2",
     "--arg random:bf16:8\n--arg i64:-0x10\n--arg local:f32:16\n--arg bool:true\n--dynamic-lds 1.5KiB\n--stack-size 64",
@@ -51,8 +54,8 @@ def output_of(*command, stdin=b""):
 
 
 def compiled(source, target, *flags):
-    return output_of("clang-22", "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", "-w", "-O1", *flags, "-o", "-",
-                     "-Dget_local_id(d)=__builtin_amdgcn_workitem_id_x()", "-Dget_global_id=get_local_id",
+    return output_of("clang-22", "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", "-w", "-O1", *flags,
+                     "-o", "-", "-Dget_local_id(d)=__builtin_amdgcn_workitem_id_x()", "-Dget_global_id=get_local_id",
                      "-Dbarrier(f)=__builtin_amdgcn_s_barrier()", "-Datomic_add=__sync_fetch_and_add", source)
 
 
@@ -89,6 +92,11 @@ def reports(folder):
         yield json.dumps(Lanewise(folder).report(*command, *work), separators=",:").encode()
 
 
+def unpacked(capture):
+    memory = b"".join(struct.pack("<3Q", region, offset, len(data)) + data for region, offset, data in capture.runs)
+    return b"<frame>".join([SIGNATURE + b"\1\0\0\0", json.dumps(capture.manifest).encode(), capture.code, memory])
+
+
 def parsers(folder):
     """The letters are those of kParsers, in parsers.cpp."""
     requests = [json.dumps({"seq": 1, "type": "request", "command": command, "arguments": arguments}).encode()
@@ -103,6 +111,9 @@ def parsers(folder):
         b"c": map(str.encode, COMMANDS),
         b"f": [b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in requests[:2])],
         b"t": [json.dumps({**TRITON, "triton_version": version}).encode() for version in ("3.2.0", "3.3.1")],
+        b"k": [CAPTURE.read_bytes()],
+        b"u": [unpacked(Capture.read(CAPTURE))],
+        b"p": [b"%-4s %*.2f %#llx %hhd %%\0".ljust(32) + bytes(range(48))],
         b"q": [b"\n".join(requests), *requests],
     }
     return [letter + content for letter, contents in inputs.items() for content in contents]
@@ -117,7 +128,8 @@ def loader(folder):
     for flags in ["-shared -fPIC", "-c", "-c --offload-compress", "-c --offload-device-only",
                   "-c --offload-device-only --offload-compress"]:
         output_of("clang++-22", "-nogpulib", "-nogpuinc", "--offload-arch=gfx942,gfx1030", "--no-offload-new-driver",
-                  "-fhip-new-launch-api", "-no-hip-rt", "-w", "-O1", *flags.split(), folder / "scale.hip", "-o", folder / "scale.o")
+                  "-fhip-new-launch-api", "-no-hip-rt", "-w", "-O1", *flags.split(),
+                  folder / "scale.hip", "-o", folder / "scale.o")
         yield (folder / "scale.o").read_bytes()
     output_of("llvm-ar-22", "rc", folder / "scale.a", folder / "scale.o")
     yield (folder / "scale.a").read_bytes()

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <algorithm>
-
 #include "launch/packet.h"
 #include "toolchain/assemble.h"
 
@@ -15,27 +13,7 @@ void write(const launch::RegisterRange& range, ir::Registers& registers, u32 lan
   range.write(registers, lane, std::array{static_cast<u32>(value), static_cast<u32>(value >> 32)});
 }
 
-std::string first_difference(const launch::WaveState& a, const launch::WaveState& b) {
-  for (u32 i = 0; i < a.scalar.size(); ++i) {
-    if (a.scalar[i] != b.scalar[i]) return fmt::format("s{}: {:#x} and {:#x}", i, a.scalar[i], b.scalar[i]);
-  }
-  const auto [left, right] = std::ranges::mismatch(a.vector, b.vector);
-  if (left == a.vector.end()) return "";
-  const auto at = left - a.vector.begin();
-  return fmt::format("v{} lane {}: {:#x} and {:#x}", at / a.lanes, at % a.lanes, *left, *right);
-}
-
-std::string fault_text(const Outcome& outcome) {
-  const auto& fault = outcome.fault;
-  return fault ? fmt::format("{} at {:#x}: {}", name(fault->kind), fault->place.pc, fault->message) : "";
-}
-
 }  // namespace
-
-const launch::WaveState& Outcome::registers() const {
-  if (!state) throw std::runtime_error("the snippet stopped: " + fault_text(*this));
-  return *state;
-}
 
 Snippet::Snippet(std::string_view target, u32 lanes)
     : gpu_(target::find_gpu(target)), lanes_(lanes ? lanes : gpu_.target->default_wave_size()) {}
@@ -107,13 +85,7 @@ Outcome Snippet::run(std::string_view code, runtime::Engine engine) const {
 Outcome Snippet::run_both(std::string_view code) const {
   SCOPED_TRACE(fmt::format("the interpreter and the JIT, on {} in wave{}:\n{}", target().name, lanes_, code));
   Outcome interpreted = run(code, runtime::Engine::interpreter);
-  const Outcome compiled = run(code, runtime::Engine::jit);
-  EXPECT_EQ(fault_text(interpreted), fault_text(compiled));
-  if (interpreted.state && compiled.state) {
-    EXPECT_EQ(first_difference(*interpreted.state, *compiled.state), "");
-    EXPECT_EQ(interpreted.buffers, compiled.buffers);
-    EXPECT_EQ(interpreted.wave_instructions, compiled.wave_instructions);
-  }
+  EXPECT_EQ(difference(interpreted, run(code, runtime::Engine::jit)), "");
   return interpreted;
 }
 
