@@ -376,7 +376,8 @@ Linear LinearForms::masked(const Linear& x, u64 mask) {
 
 Linear LinearForms::shifted_right(const Linear& x, u32 count, bool is_signed) {
   Linear high = split(x, count).high;
-  if (!high || !(high = not_wrapping(moved(high, is_signed ? sign_bit(x) : 0)))) return {};
+  if (high) high = not_wrapping(moved(high, is_signed ? sign_bit(x) : 0));
+  if (!high) return {};
   high.base = is_signed ? shift_right_signed(x.base, count) : x.base >> count;
   for (Value& step : high.steps) step = shift_right_signed(step, count);
   return high;
@@ -401,7 +402,8 @@ LinearForms::Order LinearForms::compare(Linear a, Linear b, bool is_signed) {
   for (Linear* x : {&a, &b}) {
     if (const auto constant = x->base.known(); !varies(*x) && constant >= kFewestPicked && constant <= kMostPicked)
       return {};
-    if (!(*x = not_wrapping(moved(*x, is_signed ? sign_bit(*x) : 0)))) return {};
+    *x = not_wrapping(moved(*x, is_signed ? sign_bit(*x) : 0));
+    if (!*x) return {};
   }
   if (have_same_steps(a, b)) return {a.base < b.base, a.base >= b.base, a.holds & b.holds};
   const Extent of_a = extent(a), of_b = extent(b);

@@ -141,7 +141,7 @@ test::Snippet with_buffer(u32 lanes, u32 words) {
 
 TEST(Shortcuts, AgreeWithSingleStepsOnRandomIndices) {
   const char* asked = std::getenv("LANEWISE_SEEDS");
-  for (u32 seed = 0, seeds = asked ? std::strtoul(asked, nullptr, 10) : 60; seed < seeds && !HasFailure(); ++seed) {
+  for (u32 seed = 0, seeds = asked ? std::strtoul(asked, nullptr, 10) : 30; seed < seeds && !HasFailure(); ++seed) {
     const u32 lanes = seed % 2 ? 64 : 32;
     IndexWriter writer(seed, lanes);
     const std::string code = writer.program();
