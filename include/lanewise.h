@@ -91,8 +91,8 @@ LANEWISE_CHECKED lanewise_error* lanewise_read(lanewise_gpu* gpu, void* to, lane
 /* Code */
 
 /* Loads a code object, a bundle, or the code in a host program or library; or compiles source. If `report` is not NULL,
- * it gets the compiler's warnings.
- * Options: -D, -I, -O, -g, --compiler-flag, --language, --wave-size, --triton-metadata. */
+ * it gets the compiler's warnings. Of a capture it takes only the code.
+ * Options: -D, -I, -O, -g, --compiler-flag, --compile-timeout, --language, --wave-size, --triton-metadata. */
 LANEWISE_CHECKED lanewise_error* lanewise_load(lanewise_gpu* gpu, const char* path, const char* const* options,
                                                lanewise_module** module, lanewise_report** report);
 /* The same for content in memory, which it copies. `name` is for messages, and its ending tells the language. */
@@ -132,11 +132,11 @@ typedef struct lanewise_launch {
   lanewise_dim3 block;                /* in work-items; all zero for the kernel's required size, else one wave */
   const lanewise_argument* arguments; /* the explicit ones, in order */
   size_t argument_count;
-  const char* const* options; /* --global-size, --dynamic-lds, --stack-size, and the tool's own */
+  const char* const* options; /* --global-size, --dynamic-lds, --stack-size, --capture, --capture-on, the tool's own */
 } lanewise_launch;
 
 /* Each returns when the launch has ended. Findings make an error, whose message describes them. If `report` is not
- * NULL, it gets one whenever the kernel started, error or not. */
+ * NULL, it gets one on success, and with findings or an interruption. */
 LANEWISE_CHECKED lanewise_error* lanewise_run(lanewise_kernel* kernel, const lanewise_launch* launch,
                                               lanewise_report** report);
 /* Also looks for bugs. Its options: --only, --ignore, --suppressions. */

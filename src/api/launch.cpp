@@ -7,6 +7,7 @@
 #include "api/report.h"
 #include "base/text.h"
 #include "launch/arguments.h"
+#include "launch/recorder.h"
 #include "launch/standalone.h"
 #include "tools/tools.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 using launch::Value;
 
-constexpr std::string_view kOptions = "--global-size= --dynamic-lds= --stack-size=";
+constexpr std::string_view kOptions = "--global-size= --dynamic-lds= --stack-size= --capture= --capture-on=";
 constexpr u64 kMaxArgumentBytes = 16 << 20;
 
 void set_size(Settings& settings, std::string_view option, lanewise_dim3 size) {
@@ -47,6 +48,7 @@ Value value_of(const lanewise_argument& argument, const object::Parameter* param
 std::vector<Value> values_of(const object::Kernel& kernel, const lanewise_launch& given) {
   launch::check_argument_count(kernel, given.argument_count, "");
   std::vector<Value> values;
+  values.reserve(given.argument_count);
   for (std::size_t i = 0; i < given.argument_count; ++i) {
     values.push_back(value_of(required(given.arguments, "arguments")[i],
                               i < kernel.parameters.size() ? &kernel.parameters[i] : nullptr));
@@ -83,19 +85,23 @@ lanewise_error* launch_under(std::string_view tool_name, std::string_view tool_o
     set_size(settings, "--block", given->block);
     if (!settings.has("--grid") && !settings.has("--global-size")) throw InputError("the grid has no workgroups");
     const std::unique_ptr<launch::Tool> tool = tools::make_tool(tool_name, settings);
+    settings.set("--gpu", gpu.name);
+    std::optional<launch::Recorder> recorder;
+    if (const auto capture = launch::CaptureOptions::from(settings)) recorder.emplace(*capture, tool.get());
 
     report::Report report{.gpu = report::to_json(gpu.device.gpu())};
     launch::Geometry geometry = launch::geometry_of(kernel, settings, report);
     const std::string packed = launch::pack_arguments(kernel, values_of(kernel, *given), geometry, report);
     std::vector<launch::AddressRange> unwritten;
-    if (tool && tool->marks_unwritten_memory()) unwritten = gpu.buffers.unwritten();
+    if (recorder || (tool && tool->marks_unwritten_memory())) unwritten = gpu.buffers.unwritten();
 
     launch::Launch launch =
         launch::prepare_launch(gpu.device, handle->module, kernel, geometry, packed, {&gpu.interrupted});
     const PacketMemory packet_memory(launch);
     launch.id = gpu.launches++;
     launch.uninitialised = unwritten;
-    launch::execute_alone(launch, tool.get(), report);
+    launch::execute_alone(launch, recorder ? &*recorder : tool.get(), report);
+    if (recorder) recorder->save(launch, report);
     conclude(std::move(report), tool_name == "profile", wanted);
   });
 }

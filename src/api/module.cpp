@@ -13,7 +13,19 @@ using namespace lanewise::api;
 
 namespace {
 
-constexpr std::string_view kOptions = "-D= -I= -O= -g --compiler-flag= --language= --wave-size= --triton-metadata=";
+constexpr std::string_view kOptions =
+    "-D= -I= -O= -g --compiler-flag= --compile-timeout= --language= --wave-size= --triton-metadata=";
+
+/// A large file is only mapped, and a build may write over it while its module lives. So the module keeps a copy of
+/// the code, and nothing else.
+launch::Input detached(launch::Input input) {
+  input.program = {};
+  input.capture = nullptr;
+  if (input.only_kernel) return input;  // unpacked from a capture, or one small kernel of Triton's
+  for (auto& code : input.code)
+    code = object::CodeObject::parse(Bytes::holding(std::string(code->bytes())), input.name);
+  return input;
+}
 
 lanewise_error* load(lanewise_gpu* gpu, const char* const* options, lanewise_module** module, lanewise_report** wanted,
                      const auto& read) {
@@ -92,7 +104,7 @@ launch::AddressRange lanewise_module::variable(std::string_view name) {
 lanewise_error* lanewise_load(lanewise_gpu* gpu, const char* path, const char* const* options, lanewise_module** module,
                               lanewise_report** report) {
   return load(gpu, options, module, report, [&](const Settings& settings, report::Report& said) {
-    return launch::read_input(required(path, "path"), settings, said);
+    return detached(launch::read_input(required(path, "path"), settings, said));
   });
 }
 

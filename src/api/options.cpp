@@ -16,7 +16,9 @@ Settings parse_options(const char* const* options, std::string_view known) {
     const std::string name(word.substr(0, is_long ? word.find('=') : 2));
     const bool has_value = word.size() > name.size();
     if (std::ranges::count(forms, name + "=")) {
-      if (!has_value && !options[1]) throw InputError("{} needs a value", name);
+      const bool value_follows =
+          options[1] && (name == "--compiler-flag" || !std::string_view(options[1]).starts_with("--"));
+      if (!has_value && !value_follows) throw InputError("{} needs a value", name);
       settings.add(name, std::string(has_value ? word.substr(name.size() + is_long) : *++options));
     } else if (std::ranges::count(forms, name)) {
       if (has_value) throw InputError("{} takes no value", name);

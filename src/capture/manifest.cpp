@@ -218,7 +218,7 @@ Capture from_manifest(const Json& json) {
                   .marks_unwritten = json.at("marks_unwritten").boolean(),
                   .regions = read_list(json, "regions", read_region),
                   .omitted = read_list(json, "omitted", read_range),
-                  .uninitialised = read_list(json, "uninitialised", read_range, kMaxArguments),
+                  .uninitialised = read_list(json, "uninitialised", read_range, kMaxUninitialisedRanges),
                   .buffers = read_list(json, "buffers", read_buffer, kMaxArguments),
                   .findings = read_list(json, "findings", &Json::text)};
   for (const std::string_view option : kOptions) {

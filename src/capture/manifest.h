@@ -5,6 +5,8 @@
 
 namespace lanewise::capture {
 
+inline constexpr std::size_t kMaxUninitialisedRanges = 1 << 16;
+
 /// All but the code object and the memory's bytes.
 report::Json manifest_of(const Capture& capture);
 

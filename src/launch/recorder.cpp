@@ -12,6 +12,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "capture/host_calls.h"
+#include "capture/manifest.h"
 #include "capture/pages.h"
 
 namespace lanewise::launch {
@@ -249,6 +250,11 @@ void Recorder::save(const Launch& launch, report::Report& report) {
     const bool late = !std::ranges::binary_search(at_start_, allocation->address, {}, &Allocation::address);
     if (late && host_call_buffer(launch) != 0 && allocation->kind == Allocation::Kind::buffer) keep(allocation);
     if (!kept_.contains(allocation->address)) capture_.omitted.push_back({allocation->address, allocation->size});
+  }
+  if (capture_.uninitialised.size() > capture::kMaxUninitialisedRanges) {
+    capture_.uninitialised.resize(capture::kMaxUninitialisedRanges);
+    report.warn(fmt::format("the capture marks only the first {} ranges of uninitialised memory",
+                            capture_.uninitialised.size()));
   }
   add_outcome(launch);
   const std::string path = write_new_file(options_.folder, stem_of(capture_),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "base/error.h"
 #include "machine/pages.h"
@@ -14,6 +15,22 @@ constexpr std::size_t kReleasesRemembered = 1024;
 constexpr u64 kGap = u64{1} << 36;
 constexpr u64 kSmallGap = u64{1} << 20;
 constexpr u64 kRoomyBelow = u64{1} << 45;
+constexpr u64 kAddressLimit = u64{1} << 47;
+
+/// The first place from `address` that is clear of all allocations. Addresses come round again only when they run out.
+u64 place_for(u64 size, u64 address, const auto& allocations) {
+  for (bool came_round = false;;) {
+    if (address + size + kSmallGap > kAddressLimit) {
+      if (std::exchange(came_round, true)) throw InputError("the device has no {} free addresses in a row", size);
+      address = kRoomyBelow;
+      continue;
+    }
+    const auto above = allocations.lower_bound(address + size + kSmallGap);
+    const u64 clear = above == allocations.begin() ? 0 : std::prev(above)->second->end() + kSmallGap;
+    if (clear <= address) return address;
+    address = round_up(clear, kSmallGap);
+  }
+}
 
 std::string title(const Allocation& allocation) {
   const std::string extent = fmt::format("{} bytes at {:#x}", allocation.size, allocation.address);
@@ -31,7 +48,7 @@ std::shared_ptr<const Allocation> Memory::allocate(u64 size, std::string name, A
     throw InputError("'{}' needs {} bytes of device memory, but {} of {} are free (see --memory)", name, size,
                      capacity_ - used_, capacity_);
   const std::shared_ptr<std::byte> pages = map_pages(size, true);
-  const u64 address = next_address_;
+  const u64 address = place_for(size, next_address_, allocations_);
   const u64 gap = address < kRoomyBelow ? kGap : kSmallGap;
   next_address_ = round_up(address + size, gap) + gap;
   used_ += charged_[address] = charge;
