@@ -24,8 +24,11 @@ _SIGNS: dict[str, Language] = {".amdhsa_kernel": "assembly", "amdgpu_kernel": "l
 
 
 class _TritonKernel(Protocol):
-    asm: Mapping[str, Any]
-    metadata: Any
+    @property
+    def asm(self) -> Mapping[str, Any]: ...
+
+    @property
+    def metadata(self) -> Any: ...
 
 
 def gpus() -> list[str]:
@@ -87,6 +90,8 @@ class Gpu:
              options: Sequence[str] = ()) -> Module:
         """From any file that the command takes, from a code object's bytes, or from what triton.compile gives."""
         words = _compiler_options(defines, options)
+        if isinstance(code, str) and "\n" in code and not os.path.exists(code):
+            raise InputError("load takes a path; give source text to compile")
         if isinstance(code, (str, os.PathLike)):
             return Module(self._device, "load", _native.encode(code), words)
         if isinstance(code, (bytes, bytearray, memoryview)):

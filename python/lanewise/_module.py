@@ -33,6 +33,8 @@ class _NoSuchKernel(InputError, AttributeError):
 class _Launcher:
     """A kernel under one tool. Index it with the geometry, then call it with the arguments."""
 
+    __iter__ = None  # or Python would index it with 0, 1, 2 and so on, for ever
+
     def __init__(self, kernel: "Kernel", tool: str, geometry: Sequence[Any] = ()) -> None:
         self._kernel, self._tool, self._geometry = kernel, tool, geometry
 
@@ -53,6 +55,8 @@ class _Launcher:
 
 class Kernel:
     """`kernel[grid, block](*arguments)` runs it, returns a Report, and raises FindingsError if it faults."""
+
+    __iter__ = None
 
     def __init__(self, module: "Module", handle: c_void_p) -> None:
         self._module, self._handle = module, handle
@@ -113,6 +117,8 @@ class Kernel:
 class Module:
     """From Gpu.load or Gpu.compile. `module.saxpy` and `module["saxpy"]` are its kernel of that name."""
 
+    __iter__ = None
+
     def __init__(self, device: Device, loader: str, *arguments: object) -> None:
         self._device, self._handle = device, c_void_p()
         report = _native.call_for_report(loader, device.handle, *arguments, self._handle)
@@ -127,6 +133,13 @@ class Module:
 
     def __getitem__(self, name: str) -> Kernel:
         return self.kernel(name)
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self.kernel(name)
+        except InputError:
+            return False
+        return True
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("_"):  # Python and notebooks ask for such names

@@ -10,6 +10,7 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -40,6 +41,8 @@ class LocalProcesses(concurrent.futures.ThreadPoolExecutor):
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
         self._workers: list[subprocess.Popen[bytes]] = []
         self._is_ending = False
+        # A worker that is stopped cannot remove its own files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="lanewise-", ignore_cleanup_errors=True)
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any:  # type: ignore[override]
         return super().submit(self._call, function, arguments)
@@ -54,6 +57,7 @@ class LocalProcesses(concurrent.futures.ThreadPoolExecutor):
         for worker in self._workers:
             with suppress(BrokenPipeError), worker:
                 worker.kill()
+        self._scratch.cleanup()
 
     def _worker(self) -> "subprocess.Popen[bytes]":
         with suppress(queue.Empty):
@@ -62,7 +66,8 @@ class LocalProcesses(concurrent.futures.ThreadPoolExecutor):
             return worker
         # In a session of its own, so that Ctrl-C goes to the sweep alone.
         worker = subprocess.Popen([sys.executable, "-c", _START, *sys.path], stdin=subprocess.PIPE,
-                                  stdout=subprocess.PIPE, start_new_session=True)
+                                  stdout=subprocess.PIPE, start_new_session=True,
+                                  env={**os.environ, "TMPDIR": self._scratch.name})
         self._workers.append(worker)
         if self._is_ending:
             worker.kill()

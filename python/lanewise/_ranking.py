@@ -14,7 +14,7 @@ class Variant:
 
     gpu: str
     defines: Mapping[str, Any]
-    block: tuple[int, ...] | None
+    block: tuple[int, ...]  # empty if the sweep leaves it to the kernel
 
     def __getitem__(self, macro: str) -> Any:
         return self.defines[macro]

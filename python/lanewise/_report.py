@@ -3,6 +3,7 @@
 import html
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,9 @@ class Finding:
     def __getitem__(self, key: str) -> Any:
         return self._details[key]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._details)
+
 
 class Report:
     """Index it for the keys of the JSON report. It prints as on the command line, and draws itself in a notebook."""
@@ -31,6 +35,9 @@ class Report:
 
     def __getitem__(self, key: str) -> Any:
         return self._data[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
 
     def __repr__(self) -> str:
         return self._text.rstrip()

@@ -24,6 +24,7 @@ from ._trial import Files, Trial, gather
 _T = TypeVar("_T")
 PerVariant = Union[_T, Callable[[Variant], _T]]
 Progress = Callable[[Result, int, int], object]
+_Submit = Callable[[Trial], tuple[concurrent.futures.Future[Result], int]]  # also gives the bytes that it holds
 
 # Trials are made as they are needed, since each may hold arrays of its own.
 _MOST_PENDING, _MOST_PENDING_BYTES = 1024, 1 << 30
@@ -73,7 +74,16 @@ class _ProgressLine:
                   end="\r" if in_place and done < total else "\n", flush=True)
 
 
-def _results(trials: Iterable[Trial], executor: concurrent.futures.Executor,
+def _submitter(executor: Any, arguments: Any, expect: Any, stack: contextlib.ExitStack) -> _Submit:
+    if not hasattr(executor, "get_executor"):
+        return lambda trial: (executor.submit(Trial.run, trial), trial.nbytes)
+    from ._cluster import Cluster  # it needs Dask
+
+    constants = [*(() if callable(arguments) else arguments), *(() if callable(expect) else expect.values())]
+    return stack.enter_context(contextlib.closing(Cluster(executor, constants))).submit
+
+
+def _results(trials: Iterable[Trial], submit: _Submit,
              journal: Journal | None) -> Generator[tuple[int, Result], None, None]:
     """Each with its trial's position, as they come."""
     pending: dict[concurrent.futures.Future[Result], tuple[int, Variant, str]] = {}
@@ -102,8 +112,8 @@ def _results(trials: Iterable[Trial], executor: concurrent.futures.Executor,
             if journal and (known := journal.find(key, trial.variant)):
                 yield position, known
                 continue
-            pending[executor.submit(Trial.run, trial)] = position, trial.variant, key
-            size = sum(getattr(each, "nbytes", 0) for each in (*trial.arguments, *trial.expect.values()))
+            future, size = submit(trial)
+            pending[future] = position, trial.variant, key
             yield from finished(min(max(_MOST_PENDING_BYTES // (size + 1), os.cpu_count() or 1), _MOST_PENDING))
         yield from finished(0)
     finally:
@@ -142,7 +152,7 @@ def sweep(
     path, files = _read_source(source, language, folders)
 
     macros = {name: _choices(values) for name, values in (defines or {}).items()}
-    sizes = [None if block is None else as_sizes(block) for block in _choices(blocks)]
+    sizes = [() if block is None else as_sizes(block) for block in _choices(blocks)]
     variants = [Variant(card, dict(zip(macros, values)), block)
                 for card in cards for values in itertools.product(*macros.values()) for block in sizes]
     variants = list(filter(where, variants))
@@ -161,9 +171,8 @@ def sweep(
     with contextlib.ExitStack() as stack:
         if executor is None:
             executor = stack.enter_context(LocalProcesses())
-        elif hasattr(executor, "get_executor"):
-            executor = executor.get_executor(pure=False)
-        for position, result in stack.enter_context(contextlib.closing(_results(trials, executor, kept))):
+        submit = _submitter(executor, arguments, expect, stack)
+        for position, result in stack.enter_context(contextlib.closing(_results(trials, submit, kept))):
             results[position] = result
             if show:
                 show(result, len(results), len(variants))

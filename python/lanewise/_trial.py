@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,15 @@ class Trial:
     check: bool
     version: str = dataclasses.field(default_factory=version)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(each, "nbytes", 0) for each in (*self.arguments, *self.expect.values()))
+
+    def with_values(self, change: Callable[[Any], Any]) -> "Trial":
+        """With `change` applied to each argument and each expected array."""
+        return dataclasses.replace(self, arguments=list(map(change, self.arguments)),
+                                   expect={key: change(each) for key, each in self.expect.items()})
+
     def digest(self) -> str:
         """Of all that decides the result. Where the files lie does not."""
         state = hashlib.sha256()
@@ -110,7 +119,7 @@ class Trial:
         options = [*self.options, *(f"-I{root}{folder}" for folder in self.folders)]
         gpu = Gpu(card, threads=1, timeout=self.timeout, no_cache=True)
         kernel = gpu.load(root + self.source, defines={**block, **variant.defines}, options=options).kernel(self.kernel)
-        geometry = self.grid, variant.block, self.dynamic_lds
+        geometry = self.grid, variant.block or None, self.dynamic_lds
         arguments = self._fresh_arguments()
         report = kernel.profile[geometry](*arguments)
         if self.check:

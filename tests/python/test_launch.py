@@ -3,6 +3,7 @@
 import concurrent.futures
 import html
 import json
+import os
 import pickle
 import re
 import signal
@@ -87,14 +88,77 @@ def test_hip_source_with_templates_variables_and_dynamic_lds():
     assert not hasattr(module, "plane")
 
 
-def test_a_code_object_as_bytes(tmp_path):
+def compile_one(path):
     subprocess.run(["clang-22", "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-x", "cl", "-", "-o",
-                    tmp_path / "a.co"], input=b"kernel void one(global int* x) { *x = 1; }", check=True)
+                    path], input=b"kernel void one(global int* x) { *x = 1; }", check=True)
+
+
+def test_a_code_object_as_bytes(tmp_path):
+    compile_one(tmp_path / "a.co")
     code, x = (tmp_path / "a.co").read_bytes(), np.zeros(1, np.int32)
     lanewise.Gpu("gfx900").load(code).kernel()[1, 1](x)
     assert x[0] == 1
     with pytest.raises(lanewise.InputError, match="is for gfx900"):
         lanewise.Gpu("gfx1100").load(code)
+
+
+def test_a_module_outlives_its_file(tmp_path):
+    compile_one(tmp_path / "a.co")
+    os.truncate(tmp_path / "a.co", 32 << 20)  # large enough to be mapped
+    module, x = lanewise.Gpu("gfx900").load(tmp_path / "a.co"), np.zeros(1, np.int32)
+    os.truncate(tmp_path / "a.co", 0)
+    module.one[1, 1](x)
+    assert x[0] == 1
+
+
+def lanewise_says(*words):
+    done = subprocess.run([sys.executable, "-m", "lanewise", *words], text=True, capture_output=True)
+    return done.stdout + done.stderr
+
+
+def test_a_launch_is_captured(tmp_path):
+    gpu, x = lanewise.Gpu(ROOT / "examples/my-card.toml"), np.ones(65, np.float32)[1:]
+    saxpy = gpu.load(SAXPY).saxpy
+    saxpy[1, 64](x.copy(), x, 2, 64, capture=tmp_path, capture_on="finding")
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(lanewise.FindingsError) as caught:
+        saxpy[1, 64](x[:9].copy(), x, 2, 64, capture=tmp_path, capture_on="finding")
+    assert "stops as the captured launch did" in lanewise_says("replay", caught.value.report.launch["capture"])
+    file = saxpy[1, 64](gpu.empty(64, np.float32), x, 2, 64, capture=tmp_path).launch["capture"]
+    replayed = lanewise_says("replay", file)
+    assert "bit for bit" in replayed and gpu.name in replayed
+    assert "uninitialised-read" in lanewise_says("check", file)
+    gpu.load(file).saxpy[1, 64](x, x, 2, 64)
+    assert (x == 3).all()
+
+
+def test_addresses_come_round_again_and_spare_what_lives(tmp_path):
+    gpu, kept = lanewise.Gpu("mi300x"), []
+    for count in range(2000):  # twice what there is
+        large = gpu.zeros(128 << 30, np.uint8)
+        assert large.ptr + large.nbytes <= 2**47
+        assert not any(large.ptr <= each.ptr < large.ptr + large.nbytes for each in kept)
+        large.free()
+        if count % 100 == 0:
+            kept.append(gpu.to_device(np.float32([count])))
+    assert [each.get()[0] for each in kept] == list(range(0, 2000, 100))
+    report = gpu.load(SAXPY).saxpy[1, 1](kept[-1], kept[1], 2, 1, capture=tmp_path)
+    assert "bit for bit" in lanewise_says("replay", report.launch["capture"])
+
+
+def test_careless_use(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gpu, x = lanewise.Gpu(), np.ones(1, np.float32)
+    module = gpu.load(SAXPY, options=["--compile-timeout=60"])
+    report = module.saxpy[1, 1](x, x, 2, 1)
+    assert ("saxpy" in module, "daxpy" in module, "launches" in report, "x" in report) == (True, False, True, False)
+    for endless in (module, module.saxpy, module.saxpy.check):
+        with pytest.raises(TypeError, match="not iterable"):
+            iter(endless)
+    with pytest.raises(lanewise.InputError, match="--capture needs a value"):
+        module.saxpy[1, 1](x, x, 2, 1, capture=True, stack_size=4)
+    with pytest.raises(lanewise.InputError, match="give source text to compile"):
+        gpu.load(SAXPY.read_text())
 
 
 def test_findings_are_exceptions():
@@ -103,7 +167,7 @@ def test_findings_are_exceptions():
     with pytest.raises(lanewise.FindingsError, match="global-race") as caught:
         race[2, 1](x)
     (finding,) = pickle.loads(pickle.dumps(caught.value)).findings
-    assert (finding.kind, finding["source"]["line"]) == ("global-race", 2)
+    assert (finding.kind, finding["source"]["line"]) == ("global-race", 2) and "source" in finding
     assert race[2, 1](x, ignore=["global-race"]).findings == []
 
 

@@ -3,6 +3,8 @@ import json
 import os
 import runpy
 import signal
+import tempfile
+import time
 
 import numpy as np
 import pytest
@@ -107,6 +109,26 @@ def test_it_resumes_after_an_interruption(sweep, tmp_path):
     assert [calls()[1], calls()[1], calls(retry_failed=True)[1]] == [3, 0, 3]
 
 
+def test_ctrl_c_ends_the_workers_and_leaves_no_files(tmp_path, monkeypatch):
+    def interrupt_once_it_runs(variant):
+        while variant["N"] == 2 and not list(tmp_path.rglob("source.cl")):
+            time.sleep(0.01)
+        if variant["N"] == 2:
+            signal.raise_signal(signal.SIGINT)
+        return 1
+
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            lanewise.sweep("kernel void k(volatile global int* x) { while (!*x); }", gpus="mi300x", expect={},
+                           defines={"N": [1, 2]}, grid=interrupt_once_it_runs, arguments=[np.zeros(1, np.int32)])
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("content, message", [
     ("my notes\n", "not a sweep's journal"), (json.dumps({"format": "lanewise-sweep", "version": 2}), "version 2")])
 def test_another_file_is_not_taken_for_a_journal(sweep, tmp_path, content, message):
@@ -142,3 +164,23 @@ def test_dask_gives_the_local_ranking_though_a_worker_is_killed():
 
         assert tune(64, [16, 64], executor=client, progress=kill_midway) == local
         assert victim not in client.run(os.getpid, on_error="ignore").values()
+
+
+def test_large_arrays_go_to_dask_once_and_outlive_their_worker(sweep):
+    from distributed import Client
+
+    class Watched(np.ndarray):
+        def __reduce_ex__(self, protocol):
+            sent.append(protocol)
+            return np.asarray(self).__reduce_ex__(protocol)
+
+    def kill_the_worker(result, done, total):
+        if done == 1:
+            os.kill(*client.run(os.getpid).values(), signal.SIGKILL)
+
+    x, sent = np.pad(X, (0, 1 << 20)), []
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        ranking = sweep([0, 1, 5, 6], arguments=[0 * x, x.view(Watched)], expect={"y": 2 * x}, executor=client,
+                        progress=kill_the_worker)
+        assert not any("lanewise" in name for name in client.cluster.scheduler.worker_plugins)
+    assert [each.status for each in ranking] == ["ok", "ok", "ok", "wrong"] and len(sent) == 1
