@@ -57,6 +57,7 @@ fuzz: configure-asan
 	cmake --build $(BUILD)-asan --target fuzzers lanewise
 	PYTHONPATH=tests LANEWISE=$(BUILD)-asan/bin/lanewise $(PYTHON) -m fuzz.run $(ARGS)
 
+test-tsan: export TSAN_OPTIONS := suppressions=$(CURDIR)/tests/tsan.supp
 test-tsan: configure-tsan
 	cmake --build $(BUILD)-tsan
 	$(BUILD)-tsan/bin/lanewise_tests --gtest_brief=1
