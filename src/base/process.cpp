@@ -178,7 +178,10 @@ ProcessResult run_process(std::string_view subject, ProcessLimits limits, std::s
   arguments.push_back(nullptr);
   std::string temporaries = "TMPDIR=" + folder;
   for (char** entry = environ; *entry; ++entry) {
-    if (!std::string_view(*entry).starts_with("TMPDIR=")) environment.push_back(*entry);
+    const std::string_view text = *entry;
+    // It is meant for the library's host, and cannot start under a limit on memory.
+    const bool loads_asan = text.starts_with("LD_PRELOAD=") && text.find("asan") != text.npos;
+    if (!text.starts_with("TMPDIR=") && !loads_asan) environment.push_back(*entry);
   }
   environment.insert(environment.end(), {temporaries.data(), nullptr});
 

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from fuzz.seeds import compiled
+from fuzz.seeds import SAXPY, compiled
 
 
 @pytest.mark.parametrize("text, cause", [
@@ -40,3 +40,11 @@ def test_damaged_debug_sections_cost_only_the_source_lines(lanewise, tmp_path, f
     (tmp_path / "k.o").write_bytes(elf)
     said = lanewise("run", "k.o", "--kernel", "second", "--arg", "null", status=1)
     assert ("k.cl:3" in said.stdout + said.stderr) != damaged
+
+
+@pytest.mark.parametrize("preload, inherited", [("libasan.so.0", ""), ("libm.so.6", "libm.so.6")])
+def test_a_compiler_does_not_inherit_asan(lanewise, tmp_path, preload, inherited):
+    (tmp_path / "clang").write_text('#!/bin/sh\necho "[$LD_PRELOAD]"\nexit 1')
+    (tmp_path / "clang").chmod(0o755)
+    variables = {"LANEWISE_CLANG": "./clang", "LD_PRELOAD": preload, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    assert f"[{inherited}]" in lanewise.error("run", SAXPY, env=variables)
