@@ -32,7 +32,10 @@ Translation Code::translate(u64 pc, u32 mode) {
 
   std::span<const std::byte> bytes = allocation->bytes().subspan(pc - allocation->address);
   Translation translation{decoder_.decode(bytes.first(std::min(bytes.size(), isa::Decoder::kMaxBytes)), pc)};
-  bytes = bytes.first(std::min<std::size_t>(bytes.size(), translation.instruction.size));
+  // A word may be illegal because of those that follow it.
+  const bool illegal = translation.instruction.encoding == isa::Encoding::illegal;
+  bytes = bytes.first(
+      std::min<std::size_t>(bytes.size(), illegal ? isa::Decoder::kMaxBytes : translation.instruction.size));
   if (read_.empty() || read_.back().address + read_.back().bytes.size() != pc) read_.push_back({pc});
   read_.back().bytes.insert(read_.back().bytes.end(), bytes.begin(), bytes.end());
 
