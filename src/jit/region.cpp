@@ -18,7 +18,7 @@ using Address = std::pair<u64, u32>;  // and a mode
 // Compile time grows faster than either.
 constexpr std::size_t kMaxRegionInstructions = 6000;
 constexpr std::size_t kMaxBlockInstructions = 400;
-constexpr std::size_t kMaxCalls = 16, kMaxCalledInstructions = 400;
+constexpr std::size_t kMaxCalls = 16, kMaxCalledInstructions = 400, kMaxInstructionsWithCalls = 2000;
 
 const ir::Node* write_to(const ir::Program& program, u32 sgpr) {
   const auto found = std::ranges::find_if(
@@ -93,7 +93,7 @@ class Finder {
     explore_from(start_, kMaxRegionInstructions);
     region_->is_open |= seen_.size() == kMaxRegionInstructions;
     // Many functions are never called, so only so much time goes to compiling them now.
-    const std::size_t most = std::min(kMaxRegionInstructions, seen_.size() + kMaxCalledInstructions);
+    const std::size_t most = std::min(kMaxInstructionsWithCalls, seen_.size() + kMaxCalledInstructions);
     for (std::size_t i = 0; i < calls_.size() && i < kMaxCalls; ++i) explore_from(calls_[i].callee, most);
     calls_.resize(std::min(calls_.size(), kMaxCalls));
   }

@@ -20,6 +20,8 @@ constexpr std::size_t kMostBlocks = 12, kMostInstructions = 400;
 constexpr std::size_t kMostNodes = 200;
 /// For all of a region's. A shortcut's conditions count as some nodes, and so does each span.
 constexpr std::size_t kMostNodesInAll = 1000, kNodesOfConditions = 40, kNodesOfASpan = 20;
+/// In instructions. In a larger one, every further way through the code slows the register allocator down.
+constexpr std::size_t kLargestRegion = 2000;
 
 ir::KnownScalars with_exec(ir::KnownScalars known, LaneMask exec, u32 lanes) {
   for (u32 half = 0; half < lanes / 32; ++half) known[ir::sreg::exec + half] = static_cast<u32>(exec >> 32 * half);
@@ -265,7 +267,9 @@ class Pathfinder {
 
 void add_shortcuts(Region& region, const Assumptions& assumptions, std::span<const ir::Live> after,
                    std::span<const ir::KnownScalars> known) {
-  Pathfinder(region, assumptions, after, known).run();
+  std::size_t instructions = 0;
+  for (const Block& block : region.blocks) instructions += block.instructions.size();
+  if (instructions <= kLargestRegion) Pathfinder(region, assumptions, after, known).run();
 }
 
 }  // namespace lanewise::jit
