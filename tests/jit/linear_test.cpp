@@ -111,7 +111,7 @@ TEST(LinearForms, AreExactWhereverTheyHold) {
           for (u32 k = 0; k < form.steps.size(); ++k) actual[lane] += (lane >> k & 1) * parts[form.steps[k].id][0];
           actual[lane] &= low_bits(ir::bit_count(form.base.type()));
         }
-        ASSERT_EQ(actual, expected[id]) << "seed " << seed << ", node " << id << " of\n" << to_string(program);
+        ASSERT_EQ(actual, expected[id]) << "seed " << seed << ", node " << id;
         tried += program[id].varying;
       }
     }
