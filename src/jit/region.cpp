@@ -15,8 +15,8 @@ namespace {
 using Kind = ir::Exit::Kind;
 using Address = std::pair<u64, u32>;  // and a mode
 
-// Compile time grows faster than either.
-constexpr std::size_t kMaxRegionInstructions = 6000;
+// Compile time grows faster than any of these.
+constexpr std::size_t kMaxRegionInstructions = 6000, kMaxRegionBlocks = 500;
 constexpr std::size_t kMaxBlockInstructions = 400;
 constexpr std::size_t kMaxCalls = 16, kMaxCalledInstructions = 400, kMaxInstructionsWithCalls = 2000;
 
@@ -91,18 +91,22 @@ class Finder {
  private:
   void explore() {
     explore_from(start_, kMaxRegionInstructions);
-    region_->is_open |= seen_.size() == kMaxRegionInstructions;
+    region_->is_open |= !has_room(kMaxRegionInstructions);
     // Many functions are never called, so only so much time goes to compiling them now.
     const std::size_t most = std::min(kMaxInstructionsWithCalls, seen_.size() + kMaxCalledInstructions);
     for (std::size_t i = 0; i < calls_.size() && i < kMaxCalls; ++i) explore_from(calls_[i].callee, most);
     calls_.resize(std::min(calls_.size(), kMaxCalls));
   }
 
+  bool has_room(std::size_t instructions) const {
+    return seen_.size() < instructions && heads_.size() < kMaxRegionBlocks;
+  }
+
   void explore_from(Address start, std::size_t most) {
     std::deque<std::pair<Address, ir::KnownScalars>> pending{{start, {}}};
     heads_.insert(start);
     for (; !pending.empty(); pending.pop_front()) {
-      for (auto [at, scalars] = pending.front(); seen_.size() < most && seen_.insert(at).second;) {
+      for (auto [at, scalars] = pending.front(); has_room(most) && seen_.insert(at).second;) {
         const machine::Translation& translation = code_.at(at.first, at.second);
         const ir::Program& program = translation.program;
         const auto target = known_target(program, at.second);
