@@ -23,6 +23,11 @@ test: configure
 	LANEWISE=$(abspath $(LANEWISE)) $(PYTHON) -m pytest -q -n auto
 
 # Large or slow, so not part of `test`.
+.PHONY: test-large
+test-large: all
+	@tools/install-packages demo test
+	LANEWISE=$(abspath $(LANEWISE)) $(PYTHON) -m pytest -q tests/limits/large.py
+
 THIRD_PARTY := LANEWISE=$(abspath $(LANEWISE)) $(PYTHON) -m pytest -q tests/driver/third_party/checks.py
 .PHONY: test-libraries test-rocprim test-triton
 test-libraries test-rocprim test-triton: test-%: all

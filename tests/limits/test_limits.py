@@ -73,6 +73,12 @@ def test_a_launch(lanewise, options, words):
     assert words in lanewise.error("run", "-", *options, stdin="s_nop 0", **capped())
 
 
+def test_arguments_that_a_kernel_declares(lanewise, tmp_path):
+    (tmp_path / "k.ll").write_text(
+        "define amdgpu_kernel void @k(ptr addrspace(4) byref([16777217 x i8]) %a) { ret void }")
+    assert "the arguments of 'k' take more than the limit, 16 MiB" in lanewise.error("inspect", "k.ll", **capped())
+
+
 def test_columns_and_gpus(lanewise):
     values = ",".join(map(str, range(65)))
     assert "at most 64 columns" in lanewise.error("compare", *SAXPY, "--vary", f"N={values}", **capped())
