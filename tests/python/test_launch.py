@@ -220,12 +220,12 @@ def test_python_runs_while_a_kernel_does(engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_ctrl_c_stops_a_kernel_and_the_gpu_lives_on(engine):
     with python(f"""
-        import lanewise, numpy, signal, threading
+        import lanewise, numpy, os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         flags, wait = numpy.zeros(3, "i4"), lanewise.Gpu(engine="{engine}", timeout=60).compile({WAIT!r}).wait
         def announce():
             while not flags[0]: pass
-            print("running", flush=True)
+            os.write(1, b"running\\n")
         threading.Thread(target=announce, daemon=True).start()
         try:
             wait[1, 1](flags)
