@@ -221,6 +221,8 @@ class Pathfinder {
     };
     if (const u32 next = way(fuse(path)); next != kOutside) return append(path, next);
     if (last.next == kOutside || shares_work(blocks_[last.next])) return false;
+    // An assumption can stand in only for an instruction that does nothing but branch.
+    if (std::ranges::any_of(path.programs.back()->nodes, ir::has_effect, &Node::op)) return false;
 
     for (const auto& [exec, assumption] : assumptions_) {
       const u32 next = way(ir::fuse(std::span(path.programs).last(1), {}, with_exec({}, exec, lanes_)));

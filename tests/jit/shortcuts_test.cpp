@@ -173,5 +173,15 @@ TEST(Shortcuts, ReadAScalarAfterTheStoreThatChangesIt) {
   EXPECT_EQ(with_buffer(32, 64).run(code, runtime::Engine::jit).v(3, 1), 12);
 }
 
+TEST(Shortcuts, KeepWhatABranchWrites) {
+  const std::string code = R"(
+      v_lshlrev_b32 v1, 2, v0
+      v_cmpx_gt_u32 s4, v0
+      s_subvector_loop_begin s6, .Lend
+      global_load_dword v2, v1, s[0:1]
+    .Lend:)";
+  expect_compiled_as_stepped(with_buffer(64, 64).set("s4", 64), code);
+}
+
 }  // namespace
 }  // namespace lanewise
