@@ -114,3 +114,10 @@ def test_masks_that_share_their_parts_compile(lanewise):
     code = [line.format(i) for i in range(60) for line in step] + ["v_cndmask_b32 v1, 0, 1, s0"]
     report = lanewise.report("run", "-", "--engine", "jit", "--set", "v0=lane", stdin="\n".join(code))
     assert report["registers"]["v1"] == [lane % 2 for lane in range(32)]
+
+
+def test_a_load_has_one_value_while_another_thread_writes(lanewise):
+    """A shortcut's conditions load the word to find an address, and its block needs the word too."""
+    lanewise("run", WAITING.with_name("racing.cl"), "--gpu", "gfx1030", "--engine", "jit", "--threads", 2, "--grid", 2,
+             *args("zeros:i32:32", "zeros:i32:1", "iota:i32:64", "i32:20000000"), "--save", "0=wrong.npy")
+    assert not np.load(lanewise.folder / "wrong.npy").any()

@@ -122,7 +122,7 @@ Value* BlockEmitter::scalar_result(const ir::Node& node, Id id) {
 
 void BlockEmitter::emit_once(Id id) {
   const ir::Node& node = program_[id];
-  scalars_[id] = scalar_result(node, id);
+  if (!scalars_[id]) scalars_[id] = scalar_result(node, id);  // unless the conditions have loaded it
   if (scalars_[id]) return;
   switch (node.op) {
     case Op::write_sgpr: return scope_.store(scalars_[node.args[0]], scope_.sgpr(node.immediate));
@@ -298,7 +298,7 @@ Slice BlockEmitter::slice(Id id) {
 Slice BlockEmitter::compute(Id id) {
   const ir::Node& node = program_[id];
   const Plan::Step& step = plan_.steps[id];
-  if (!node.varying) return before_loop([&] { return splat(id); });
+  if (!node.varying || (node.op == Op::word && scalars_[id])) return before_loop([&] { return splat(id); });
   const auto read = [&](Value* row) { return scope_.load(scope_.slice_type, in_slice(row)); };
   const bool earlier = step.role == Role::once || (step.role == Role::looped && step.stage < loop_.stage);
   if (node.op == Op::lanes || (earlier && node.type == Type::b1)) return {expand(mask_bits(id))};

@@ -19,6 +19,17 @@ void BlockEmitter::test_conditions(llvm::BasicBlock* otherwise) {
     locate(span);
     for (const Id step : block_.conditions->spans[span].steps) evaluate(step);
   }
+  // The block must see the words that were tested, though another thread may have changed them since.
+  const ir::Program& tested = block_.conditions->program;
+  for (const auto [word, value] : evaluated_) {
+    if (tested[word].op != Op::word) continue;
+    for (Id id = 0; id < program_.nodes.size(); ++id) {
+      const ir::Node& node = program_[id];
+      if (node.op == Op::word && node.immediate == tested[word].immediate &&
+          program_[node.args[0]].immediate == tested[tested[word].args[0]].immediate)
+        scalars_[id] = value;
+    }
+  }
 }
 
 void BlockEmitter::go_on_if(Value* condition) {
