@@ -120,7 +120,7 @@ void Recorder::on_access(const machine::Step& step, const ir::Node& memory) {
       save_memory(step.wave, touch.space, touch.first, count * touch.size, 0);
     } else {
       for_each_lane(touch.lanes,
-                           [&](u32 lane) { save_memory(step.wave, touch.space, touch.at(lane), touch.size, lane); });
+                    [&](u32 lane) { save_memory(step.wave, touch.space, touch.at(lane), touch.size, lane); });
     }
   }
 }

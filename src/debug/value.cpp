@@ -193,8 +193,7 @@ LaneMask Value::truth(const Scope& scope) const {
   };
   if (!single(*this).varying) return holds(0) ? ~LaneMask{0} : 0;
   LaneMask lanes = 0;
-  for_each_lane(values.lanes & scope.wave.registers.exec(),
-                       [&](u32 lane) { lanes |= LaneMask{holds(lane)} << lane; });
+  for_each_lane(values.lanes & scope.wave.registers.exec(), [&](u32 lane) { lanes |= LaneMask{holds(lane)} << lane; });
   return lanes;
 }
 
