@@ -1,4 +1,4 @@
-// The primitives that move words between lanes, registers and memory.
+// The primitives that move words between lanes and registers.
 
 #include "interpreter/handlers.h"
 
@@ -6,20 +6,11 @@
 #include <cstring>
 
 #include "ir/lanes.h"
-#include "ir/primitives.h"
 
 namespace lanewise::interpreter {
 namespace {
 
 using ir::Op;
-
-constexpr u32 kHalf = 32;
-
-const ir::Node& node_of(const MicroOp& op, const Frame& frame) { return frame.routine->program[op.node]; }
-
-u64 pair_at(const MicroOp& op, const Frame& frame, u32 first) {
-  return ir::join(*frame[op.at[first]], *frame[op.at[first + 1]]);
-}
 
 void copy_word(const MicroOp& op, const Frame& frame) { *frame[op.at[0]] = *frame[op.at[1]]; }
 
@@ -48,7 +39,7 @@ void copy_word(const MicroOp& op, const Frame& frame) { *frame[op.at[0]] = *fram
       std::memmove(to, from, 4 * kHalf);
       continue;
     }
-#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHalf) unroll(disable)
     for (u32 i = 0; i < kHalf; ++i) to[i] ^= (to[i] ^ from[i]) & (mask & 1u << i ? ~0u : 0);
   }
 }
@@ -116,30 +107,6 @@ void wave_call(const MicroOp& op, const Frame& frame) {
 
 void fence(const MicroOp& /*op*/, const Frame& /*frame*/) { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
-/// Address (two), mask (two), then a load's words, a store's, or an atomic's data, other and result (two each).
-/// A scalar load's words are all at the first of those.
-template <Op kind>
-void memory(const MicroOp& op, const Frame& frame) {
-  const ir::Node& node = node_of(op, frame);
-  const ir::Access& access = frame.routine->program.access(node);
-  const LaneMask mask = pair_at(op, frame, 2) & low_bits(access.scalar ? 1 : frame.lanes);
-  if (mask == 0) return;
-  machine::Port& port = frame.core->port;
-  const u64 pc = frame.routine->pcs[node.instruction];
-  const u32 window = machine::Port::window_index(access, kind != Op::load, pc / 4);
-  if (kind == Op::load && access.scalar)
-    return port.load_scalar(*frame.wave, access, pc, window, pair_at(op, frame, 0), frame[op.at[4]]);
-
-  machine::Transfer transfer{&access, pc, window, 0, mask, frame[op.at[0]], frame[op.at[1]]};
-  for (u32 i = 0; i < 4; ++i) transfer.data[i] = transfer.result[i] = frame[op.at[4 + i]];
-  if constexpr (kind == Op::load) port.load(*frame.wave, transfer);
-  if constexpr (kind == Op::store) port.store(*frame.wave, transfer);
-  if constexpr (kind == Op::atomic) {
-    transfer.result = {frame[op.at[8]], frame[op.at[9]]};
-    port.atomic(*frame.wave, transfer);
-  }
-}
-
 }  // namespace
 
 MicroOp::Handler copy_handler(bool varying) { return varying ? for_this_host<copy_row>() : copy_word; }
@@ -159,9 +126,6 @@ MicroOp::Handler state_handler(const ir::Node& node) {
     case Op::write_vgpr_at: return write_vgpr_at;
     case Op::clock: return clock;
     case Op::wave_call: return wave_call;
-    case Op::load: return memory<Op::load>;
-    case Op::store: return memory<Op::store>;
-    case Op::atomic: return memory<Op::atomic>;
     default: return fence;
   }
 }

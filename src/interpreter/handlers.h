@@ -1,11 +1,24 @@
 #pragma once
 
 #include "interpreter/routine.h"
+#include "ir/primitives.h"
 
 namespace lanewise::interpreter {
 
+inline constexpr u32 kHalf = 32;  // lanes: as many as one word of a mask covers
+
+inline const ir::Node& node_of(const MicroOp& op, const Frame& frame) { return frame.routine->program[op.node]; }
+
+inline u64 pair_at(const MicroOp& op, const Frame& frame, u32 first) {
+  return ir::join(*frame[op.at[first]], *frame[op.at[first + 1]]);
+}
+
 /// For a pure node other than on masks. Every result and argument has two locations, and they all vary or none does.
 MicroOp::Handler pure_handler(ir::Op op, ir::Type argument_type, bool varying);
+
+/// Address (two), mask (two), then a load's words, a store's, or an atomic's data, other and result (two each).
+/// A scalar load's words are all at the first of those.
+MicroOp::Handler memory_handler(ir::Op op, const ir::Access& access);
 
 /// For the other nodes that take any work: see handlers.cpp for their locations.
 MicroOp::Handler state_handler(const ir::Node& node);
@@ -14,7 +27,7 @@ MicroOp::Handler state_handler(const ir::Node& node);
 MicroOp::Handler copy_handler(bool varying);
 MicroOp::Handler broadcast_handler();
 
-/// A handler is compiled twice, for any host and for one with AVX2, and the better is picked.
+/// A handler is compiled for any host, for AVX2 and for AVX-512, and the best is picked.
 template <MicroOp::Handler body>
 MicroOp::Handler for_this_host() {
 #ifdef __x86_64__
@@ -24,6 +37,14 @@ MicroOp::Handler for_this_host() {
       body(op, frame);
     }
   };
+  struct Avx512 {
+    [[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx512cd,fma,f16c,bmi,bmi2,lzcnt,popcnt"), gnu::flatten,
+      clang::min_vector_width(512)]] static void
+    run(const MicroOp& op, const Frame& frame) {
+      body(op, frame);
+    }
+  };
+  if (__builtin_cpu_supports("x86-64-v4")) return Avx512::run;
   if (__builtin_cpu_supports("x86-64-v3")) return Avx2::run;
 #endif
   return body;

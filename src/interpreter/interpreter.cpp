@@ -15,7 +15,7 @@ constexpr std::size_t kMaxBlockInstructions = 64;
 constexpr i64 kLongestOverrun = 1 << 15;
 
 /// Counts the routine's instructions, and gives it a frame.
-Frame enter(const Routine& routine, Wave& wave, Core& core) {
+[[gnu::always_inline]] inline Frame enter(const Routine& routine, Wave& wave, Core& core) {
   core.executed += routine.pcs.size() - 1;
   if (routine.may_poll) core.limit -= Core::kPollCost;
   for (const u8 index : routine.approximations) core.approximations_met[index] = true;
@@ -30,7 +30,7 @@ Frame enter(const Routine& routine, Wave& wave, Core& core) {
 }
 
 /// Takes the routine's exit.
-Stop leave(const Frame& frame) {
+[[gnu::always_inline]] inline Stop leave(const Frame& frame) {
   const Routine& routine = *frame.routine;
   const ir::Exit& exit = routine.program.exit;
   const u64 value = ir::join(*frame[routine.exit_value[0]], *frame[routine.exit_value[1]]);
@@ -77,7 +77,7 @@ class ObservedStep final : public machine::Step {
 
 }  // namespace
 
-Routine Interpreter::prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable) {
+Routine Interpreter::prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable, bool all_active) {
   std::vector<const machine::Translation*> instructions;
   std::vector<const ir::Program*> programs;
   std::vector<u64> pcs{pc};
@@ -86,8 +86,10 @@ Routine Interpreter::prepare_routine(u64 pc, u32 mode, std::size_t most, bool ob
     programs.push_back(&instructions.back()->program);
     pcs.push_back(instructions.back()->instruction.next());
   } while (programs.back()->exit.kind == Stop::next && programs.size() < most);
-  Routine routine =
-      prepare(observable ? *programs[0] : ir::fuse(programs, ir::Live::everything()), std::move(pcs), observable);
+  ir::KnownScalars known;
+  for (u32 half = 0; all_active && half < programs[0]->lanes / 32; ++half) known[ir::sreg::exec + half] = ~0u;
+  Routine routine = prepare(observable ? *programs[0] : ir::fuse(programs, ir::Live::everything(), known),
+                            std::move(pcs), observable);
   for (const machine::Translation* translation : instructions) {
     if (translation->program.approximate) routine.approximations.push_back(translation->approximation);
   }
@@ -98,8 +100,10 @@ Routine Interpreter::prepare_routine(u64 pc, u32 mode, std::size_t most, bool ob
 
 Stop Interpreter::run(Wave& wave, Core& core) {
   for (;;) {
-    const Routine& routine = blocks_.get(
-        wave.pc, wave.mode(), [&] { return prepare_routine(wave.pc, wave.mode(), kMaxBlockInstructions, false); });
+    const bool all_active = wave.registers.exec() == low_bits(wave.registers.lanes);
+    const Routine& routine = blocks_[all_active].get(wave.pc, wave.mode(), [&] {
+      return prepare_routine(wave.pc, wave.mode(), kMaxBlockInstructions, false, all_active);
+    });
     const Frame frame = enter(routine, wave, core);
     for (const MicroOp& op : routine.ops) {
       op.handler(op, frame);

@@ -22,10 +22,11 @@ class Interpreter {
 
  private:
   /// As far as the first exit, with at most so many instructions. One that is to be observable has just one.
-  Routine prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable);
+  Routine prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable, bool all_active = false);
 
   machine::Code& code_;
-  machine::CodeCache<Routine> blocks_, instructions_, skipped_;
+  machine::CodeCache<Routine> blocks_[2];  // by whether all lanes are active at the start
+  machine::CodeCache<Routine> instructions_, skipped_;
   machine::CodeCache<machine::Stretch> stretches_;
   u32 stretch_count_ = 0;  // under the lock of `stretches_`
 };

@@ -29,6 +29,7 @@ class Preparer {
     }
     const Pair exit = program_.exit.value == ir::kNone ? Pair{zero_, zero_} : values_[program_.exit.value];
     for (const Ref ref : exit) slots_[ref.slot].last_use = drafts_.size();
+    use_registers_in_place();
     place();
     routine_.exit_value = {location(exit[0]), location(exit[1])};
     if (!observable_) return;
@@ -43,14 +44,27 @@ class Preparer {
 
   struct Slot {
     std::optional<Location> place;
-    u32 last_use = 0;
+    u32 first_use = ~0u, last_use = 0;
     bool temporary = false;
+  };
+
+  /// What matters of a draft to the sharing of places.
+  enum class Role : u8 {
+    other,
+    read,       // copies the register at[1] to at[0]
+    write,      // copies at[1] to the register at[0]
+    blend,      // writes some lanes of the register at[0]
+    lane_wise,  // its results may take the place of its arguments
+    fill,       // its results are rows, but need places of their own
+    indirect,   // may read or write any register
+    dropped,
   };
 
   struct Draft {
     MicroOp::Handler handler;
     Id node;
     std::vector<Ref> at;
+    Role role;
   };
 
   Ref slot(std::optional<Location> place = {}) {
@@ -76,9 +90,13 @@ class Preparer {
                        : Location{Location::scalar_file, number});
   }
 
-  void emit(MicroOp::Handler handler, std::vector<Ref> at) {
-    for (const Ref ref : at) slots_[ref.slot].last_use = drafts_.size();
-    drafts_.push_back({handler, id_, std::move(at)});
+  void emit(MicroOp::Handler handler, std::vector<Ref> at, Role role) {
+    for (const Ref ref : at) {
+      Slot& slot = slots_[ref.slot];
+      slot.last_use = drafts_.size();
+      slot.first_use = std::min(slot.first_use, slot.last_use);
+    }
+    drafts_.push_back({handler, id_, std::move(at), role});
   }
 
   Pair result(Type type) {
@@ -98,7 +116,7 @@ class Preparer {
     const std::optional<Location> place = slots_[word.slot].place;
     if (place && place->area == Location::constant) return word;
     const auto [row, is_new] = broadcasts_.try_emplace({word.slot, word.word});
-    if (is_new) emit(broadcast_handler(), {row->second = slot(), word});
+    if (is_new) emit(broadcast_handler(), {row->second = slot(), word}, Role::fill);
     return row->second;
   }
 
@@ -126,14 +144,22 @@ class Preparer {
       case Op::read_vgpr:
       case Op::read_vgpr_all: {
         const Ref copy = slot();
-        emit(copy_handler(node.varying), {copy, register_slot(node.varying, node.immediate)});
+        emit(copy_handler(node.varying), {copy, register_slot(node.varying, node.immediate)}, Role::read);
         return {copy, zero_};
       }
-      case Op::write_sgpr: emit(copy_handler(false), {register_slot(false, node.immediate), arg(0)[0]}); return {};
-      case Op::write_vgpr:
-        emit(node.loose ? copy_handler(true) : state_handler(node),
-             {register_slot(true, node.immediate), as_rows(node.args[0])[0], arg(1)[0], arg(1)[1]});
+      case Op::write_sgpr:
+        emit(copy_handler(false), {register_slot(false, node.immediate), arg(0)[0]}, Role::write);
         return {};
+      case Op::write_vgpr: {
+        const ir::Node& mask = program_[node.args[1]];
+        const Ref target = register_slot(true, node.immediate), value = as_rows(node.args[0])[0];
+        if (node.loose || (mask.op == Op::constant && mask.immediate != 0)) {
+          emit(copy_handler(true), {target, value}, Role::write);
+        } else {
+          emit(state_handler(node), {target, value, arg(1)[0], arg(1)[1]}, Role::blend);
+        }
+        return {};
+      }
       case Op::load:
       case Op::store:
       case Op::atomic: return lower_memory(node);
@@ -151,11 +177,14 @@ class Preparer {
       at.insert(at.end(), value.begin(), value.end());
     }
     if (!ir::is_pure(node.op)) {
-      emit(state_handler(node), at);
+      const bool indirect = node.op == Op::read_sgpr_at || node.op == Op::read_vgpr_at ||
+                            (node.op >= Op::write_sgpr_at && node.op <= Op::wave_call);
+      emit(state_handler(node), at, indirect ? Role::indirect : Role::other);
     } else if (const Type type = ir::argument_type(program_, node); type != Type::b1) {
-      emit(pure_handler(node.op, type, node.varying), at);
+      emit(pure_handler(node.op, type, node.varying), at, Role::lane_wise);
     } else {
-      emit(pure_handler(node.op, node.varying && program_.lanes == 32 ? Type::b32 : Type::b64, false), at);
+      emit(pure_handler(node.op, node.varying && program_.lanes == 32 ? Type::b32 : Type::b64, false), at,
+           Role::lane_wise);
     }
     return out;
   }
@@ -178,31 +207,56 @@ class Preparer {
         words_[id_].push_back({at.back().slot, access.scalar ? w : 0});
       }
     }
-    emit(state_handler(node), at);
+    emit(memory_handler(node.op, access), at, node.op == Op::load && !access.scalar ? Role::fill : Role::other);
     return out;
   }
 
-  /// Whether a register that draft `read` copies stays the same for as long as the copy is used.
-  bool stays(u32 read) const {
-    const ir::Node& source = program_[drafts_[read].node];
-    for (u32 i = read + 1; i < std::min<u32>(slots_[drafts_[read].at[0].slot].last_use, drafts_.size()); ++i) {
-      const ir::Node& node = program_[drafts_[i].node];
-      const bool named = node.op == (source.varying ? Op::write_vgpr : Op::write_sgpr);
-      if (named ? node.immediate == source.immediate : node.op >= Op::write_sgpr_at && node.op <= Op::wave_call)
-        return false;
+  /// Whether the register that draft `copy` reads or writes stays the same for as long as `value` is used.
+  bool stays(u32 copy, Location reg, const Slot& value) const {
+    for (u32 i = copy + 1; i < std::min<u32>(value.last_use + 1, drafts_.size()); ++i) {
+      const Draft& draft = drafts_[i];
+      if (draft.role == Role::indirect) return false;
+      const bool writes = draft.role == Role::write || draft.role == Role::blend;
+      if (writes && i < value.last_use && location(draft.at[0]) == reg) return false;
     }
     return true;
   }
+
+  /// Drops copies: a register is read where it is, and a result is made where it is to go.
+  void use_registers_in_place() {
+    std::map<Location, u32> needed_until;  // the last draft that needs what a register holds
+    u32 first_direct = 0;                  // no draft from this one on was indirect
+    for (u32 i = 0; i < drafts_.size(); ++i) {
+      Draft& draft = drafts_[i];
+      if (draft.role == Role::indirect) first_direct = i + 1;
+      if (draft.role != Role::read && draft.role != Role::write && draft.role != Role::blend) continue;
+      const bool reads = draft.role == Role::read;
+      const Location reg = location(draft.at[reads ? 1 : 0]);
+      Slot& value = slots_[draft.at[reads ? 0 : 1].slot];
+      u32& needed = needed_until[reg];
+      const auto made_in_time = [&] {
+        const Role maker = drafts_[value.first_use].role;
+        // A fault is reported with EXEC as it was, so nothing is written before its own instruction.
+        return value.first_use >= first_direct && instruction(value.first_use) == instruction(i) &&
+               (maker == Role::lane_wise ? value.first_use >= needed : maker == Role::fill && value.first_use > needed);
+      };
+      const bool wanted = reads || (draft.role == Role::write && !observable_ && !value.place && made_in_time());
+      const bool in_place = wanted && stays(i, reg, value);
+      needed = std::max({needed, i, in_place ? value.last_use : 0});
+      if (!in_place) continue;
+      value.place = reg;
+      draft.role = Role::dropped;
+    }
+  }
+
+  u32 instruction(u32 draft) const { return program_[drafts_[draft].node].instruction; }
 
   void place() {
     std::vector<u32> free;
     for (u32 i = 0; i < drafts_.size(); ++i) {
       const Draft& draft = drafts_[i];
+      if (draft.role == Role::dropped) continue;
       const Op op = program_[draft.node].op;
-      if (op >= Op::read_sgpr && op <= Op::read_vgpr_all && stays(i)) {
-        slots_[draft.at[0].slot].place = slots_[draft.at[1].slot].place;
-        continue;
-      }
       MicroOp micro{draft.handler, draft.node, ir::is_memory(op) && draft.handler != broadcast_handler()};
       for (u32 k = 0; k < draft.at.size(); ++k) {
         Slot& slot = slots_[draft.at[k].slot];

@@ -6,8 +6,6 @@
 namespace lanewise::interpreter {
 namespace {
 
-constexpr u32 kHalf = 32;  // lanes: as many as one word of a mask covers
-
 /// An operand in one half of the wave.
 template <class T>
 class Row {
@@ -46,37 +44,54 @@ struct Pure {
     }(std::index_sequence_for<A...>{});
   }
 
-  [[gnu::noinline]] static void fix_nans(const MicroOp& op, const Frame& frame, u32 half, u32 lanes) {
+  static bool is_hosts_nan(R value) {
+    if constexpr (ir::kIsFloatArithmetic<F>) return ir::Float<R>::is_nan(value);
+    return false;
+  }
+
+  /// The slow way, for when a result is a NaN.
+  [[gnu::noinline]] static void with_nans(const MicroOp& op, const Frame& frame, u32 half, u32 lanes) {
     const Row<R> result(frame, op.at.data(), half);
     with_rows(op, frame, half, [&](auto... args) {
+#pragma clang loop vectorize(disable) unroll(disable)
       for (u32 i = 0; i < lanes; ++i) {
-        if (ir::Float<R>::is_nan(result[i])) result.set(i, ir::Float<R>::nan_from(static_cast<R>(args[i])...));
+        const R value = F{}(args[i]...);
+        result.set(i, is_hosts_nan(value) ? ir::Float<R>::nan_from(static_cast<R>(args[i])...) : value);
+      }
+    });
+  }
+
+  /// A result may be in an argument's place, so it is stored last.
+  [[gnu::always_inline]] static void one_half(const MicroOp& op, const Frame& frame, u32 half) {
+    with_rows(op, frame, half, [&](auto... args) __attribute__((always_inline)) {
+      if constexpr (std::is_same_v<R, bool>) {
+        u32 mask = 0;
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHalf) unroll(disable)
+        for (u32 i = 0; i < kHalf; ++i) mask |= F{}(args[i]...) ? 1u << i : 0;
+        *frame[op.at[half]] = mask;
+      } else if constexpr (ir::kIsFloatArithmetic<F>) {
+        R values[kHalf];
+        u32 nans = 0;
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHalf) unroll(disable)
+        for (u32 i = 0; i < kHalf; ++i) nans |= is_hosts_nan(values[i] = F{}(args[i]...));
+        if (nans != 0) [[unlikely]]
+          return with_nans(op, frame, half, kHalf);
+        const Row<R> result(frame, op.at.data(), half);
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHalf) unroll(disable)
+        for (u32 i = 0; i < kHalf; ++i) result.set(i, values[i]);
+      } else {
+        const Row<R> result(frame, op.at.data(), half);
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHalf) unroll(disable)
+        for (u32 i = 0; i < kHalf; ++i) result.set(i, F{}(args[i]...));
       }
     });
   }
 
   [[gnu::always_inline]] static void vector(const MicroOp& op, const Frame& frame) {
+    u32 half = frame.lanes / kHalf;
 #pragma nounroll
-    for (u32 half = 0; half < frame.lanes / kHalf; ++half) {
-      with_rows(op, frame, half, [&](auto... args) __attribute__((always_inline)) {
-        if constexpr (std::is_same_v<R, bool>) {
-          u32 mask = 0;
-#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)
-          for (u32 i = 0; i < kHalf; ++i) mask |= F{}(args[i]...) ? 1u << i : 0;
-          *frame[op.at[half]] = mask;
-        } else {
-          const Row<R> result(frame, op.at.data(), half);
-          u32 nans = 0;
-#pragma clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)
-          for (u32 i = 0; i < kHalf; ++i) {
-            const R value = F{}(args[i]...);
-            result.set(i, value);
-            if constexpr (ir::kIsFloatArithmetic<F>) nans |= ir::Float<R>::is_nan(value) ? ~0u : 0;
-          }
-          if (nans != 0) fix_nans(op, frame, half, kHalf);
-        }
-      });
-    }
+    do one_half(op, frame, --half);
+    while (half != 0);
   }
 
   static void scalar(const MicroOp& op, const Frame& frame) {
@@ -85,8 +100,7 @@ struct Pure {
       if constexpr (std::is_same_v<R, bool>) {
         *frame[op.at[0]] = *frame[op.at[1]] = value ? ~0u : 0;
       } else {
-        Row<R>(frame, op.at.data(), 0).set(0, value);
-        if (ir::kIsFloatArithmetic<F> && ir::Float<R>::is_nan(value)) fix_nans(op, frame, 0, 1);
+        is_hosts_nan(value) ? with_nans(op, frame, 0, 1) : Row<R>(frame, op.at.data(), 0).set(0, value);
       }
     });
   }

@@ -15,6 +15,8 @@ struct Location {
 
   u32 area : 2 = constant;
   u32 word : 30 = 0;
+
+  auto operator<=>(const Location&) const = default;
 };
 
 struct Routine;

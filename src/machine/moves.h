@@ -1,20 +1,43 @@
 #pragma once
 
-// What Port does with bytes once it has checked them. Each kind of move takes one lane's, or those of eight lanes at
-// offsets from a base.
+// How an access is checked against a window, and what is then done with its bytes. Each kind of move takes one lane's,
+// or those of eight lanes at offsets from a base.
 
 #include <array>
 #include <cstring>
 
 #include "ir/primitives.h"
+#include "machine/port.h"
 
 namespace lanewise::machine {
 
 inline constexpr u32 kOctet = 8;
 using Octet = u32 __attribute__((ext_vector_type(kOctet)));
 
-[[gnu::always_inline]] inline bool has_stride(const Octet& offsets, u32 stride) {
-  return __builtin_reduce_or(offsets != offsets[0] + Octet{0, 1, 2, 3, 4, 5, 6, 7} * stride) == 0;
+template <class Words>
+[[gnu::always_inline]] inline bool has_stride(const Words& offsets, u32 stride) {
+  Words steps;
+#pragma unroll
+  for (u32 i = 0; i < sizeof(Words) / 4; ++i) steps[i] = i * stride;
+  return __builtin_reduce_or(offsets != offsets[0] + steps) == 0;
+}
+
+/// Gives some lanes' offsets in a window that is no smaller than the access. `outside` becomes all ones for each lane
+/// whose bytes are not all there.
+template <class Words>
+[[gnu::always_inline]] inline void place_in(const Window& window, const ir::Access& access, const u32* low_words,
+                                            const u32* high_words, Words& offsets, Words& outside) {
+  const u64 start = window.address - access.offset;
+  Words low, high;
+  std::memcpy(&low, low_words, sizeof low);
+  offsets = low - static_cast<u32>(start);
+  auto wrong = offsets > static_cast<u32>(window.size - access.bytes);
+  if (access.has_wide_address()) {
+    std::memcpy(&high, high_words, sizeof high);
+    wrong |= high + __builtin_convertvector(low < static_cast<u32>(start), Words) !=
+             static_cast<u32>(start >> 32);  // true is -1: the borrow
+  }
+  outside = __builtin_convertvector(wrong, Words);
 }
 
 template <u32 bytes>
@@ -33,46 +56,60 @@ void with_size(u32 bytes, Use use) {
   }
 }
 
+/// The lanes from `first` on, whose bytes follow each other.
+template <u32 lanes, u32 bytes, class Move>
+[[gnu::always_inline]] inline void move_run(const Move& move, u32 first, std::byte* place) {
+#pragma clang loop vectorize(assume_safety) vectorize_width(lanes) unroll(disable)
+  for (u64 i = 0; i < lanes; ++i) move(first + i, place + i * bytes);
+}
+
+/// A word of an access, as a type that may lie anywhere and alias anything.
+template <u32 bytes>
+struct [[gnu::packed, gnu::may_alias]] Word {
+  std::conditional_t<bytes == 1, u8, std::conditional_t<bytes == 2, u16, u32>> value;
+};
+
 template <u32 bytes>
 struct Load {
   static constexpr u32 kWords = (bytes + 3) / 4;
-  std::array<u32*, 4> result;
+  std::array<u32*, 4> rows;
 
-  void operator()(u32 i, const std::byte* from) const {
-    u32 words[kWords] = {};
-    std::memcpy(words, from, bytes);
-    for (u32 w = 0; w < kWords; ++w) result[w][i] = words[w];
+  [[gnu::always_inline]] void operator()(u64 i, const std::byte* from) const {
+#pragma unroll
+    for (u32 w = 0; w < kWords; ++w) rows[w][i] = reinterpret_cast<const Word<bytes>*>(from)[w].value;
   }
 
-  [[gnu::always_inline]] void operator()(u32 first, const std::byte* base, const Octet& offsets) const {
-    if (bytes == 4 && has_stride(offsets, 4)) {
-      std::memcpy(result[0] + first, base + offsets[0], 4 * kOctet);
-      return;
-    }
+  [[gnu::always_inline]] void operator()(u32 first, std::byte* base, const Octet& offsets) const {
+    if (has_stride(offsets, bytes)) return move_run<kOctet, bytes>(*this, first, base + offsets[0]);
+    if (has_stride(offsets, 0)) return spread<kOctet>(first, base + offsets[0]);
     u32 words[kOctet][kWords] = {};
 #pragma unroll
     for (u32 i = 0; i < kOctet; ++i) std::memcpy(words[i], base + offsets[i], bytes);
 #pragma unroll
-    for (u32 n = 0; n < kWords * kOctet; ++n) result[n / kOctet][first + n % kOctet] = words[n % kOctet][n / kOctet];
+    for (u32 n = 0; n < kWords * kOctet; ++n) rows[n / kOctet][first + n % kOctet] = words[n % kOctet][n / kOctet];
+  }
+
+  /// Lanes that all load the same bytes.
+  template <u32 lanes>
+  [[gnu::always_inline]] void spread(u32 first, const std::byte* from) const {
+    u32 words[kWords] = {};
+    std::memcpy(words, from, bytes);
+    for (u32 w = 0; w < kWords; ++w) std::fill_n(rows[w] + first, lanes, words[w]);
   }
 };
 
 template <u32 bytes>
 struct Store {
   static constexpr u32 kWords = (bytes + 3) / 4;
-  std::array<const u32*, 4> data;
+  std::array<const u32*, 4> rows;
 
-  void operator()(u32 i, std::byte* to) const {
-    u32 words[kWords];
-    for (u32 w = 0; w < kWords; ++w) words[w] = data[w][i];
-    std::memcpy(to, words, bytes);
+  [[gnu::always_inline]] void operator()(u64 i, std::byte* to) const {
+#pragma unroll
+    for (u32 w = 0; w < kWords; ++w) reinterpret_cast<Word<bytes>*>(to)[w].value = rows[w][i];
   }
 
   [[gnu::always_inline]] void operator()(u32 first, std::byte* base, const Octet& offsets) const {
-    if (bytes == 4 && has_stride(offsets, 4)) {
-      std::memcpy(base + offsets[0], data[0] + first, 4 * kOctet);
-      return;
-    }
+    if (has_stride(offsets, bytes)) return move_run<kOctet, bytes>(*this, first, base + offsets[0]);
 #pragma unroll
     for (u32 i = 0; i < kOctet; ++i) (*this)(first + i, base + offsets[i]);
   }
@@ -85,7 +122,7 @@ struct Update {
   std::array<u32*, 4> result;
   F update;
 
-  void operator()(u32 i, std::byte* place) const {
+  [[gnu::always_inline]] void operator()(u32 i, std::byte* place) const {
     const auto operand = [&](u32 w) -> T { return sizeof(T) == 4 ? data[w][i] : ir::join(data[w][i], data[w + 1][i]); };
     const u64 old = update(*reinterpret_cast<T*>(place), operand(0), operand(2));
     result[0][i] = old;

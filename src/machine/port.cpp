@@ -26,19 +26,10 @@ u64 address_of(const Transfer& transfer, u32 i) {
 /// Whether eight lanes' bytes all lie in the window, and at which offsets.
 [[gnu::always_inline]] inline bool all_inside(const Transfer& transfer, u32 first, const Window& window,
                                               Octet& offsets) {
-  const ir::Access& access = *transfer.access;
-  if (window.size < access.bytes) return false;
-  const u64 start = window.address - access.offset;
-  Octet low, high;
-  std::memcpy(&low, transfer.low + first, sizeof low);
-  offsets = low - static_cast<u32>(start);
-  auto wrong = offsets > static_cast<u32>(window.size - access.bytes);
-  if (access.has_wide_address()) {
-    std::memcpy(&high, transfer.high + first, sizeof high);
-    wrong |= high + __builtin_convertvector(low < static_cast<u32>(start), Octet) !=
-             static_cast<u32>(start >> 32);  // true is -1: the borrow
-  }
-  return __builtin_reduce_or(wrong) == 0;
+  if (window.size < transfer.access->bytes) return false;
+  Octet outside;
+  place_in(window, *transfer.access, transfer.low + first, transfer.high + first, offsets, outside);
+  return __builtin_reduce_or(outside) == 0;
 }
 
 std::byte* scratch_byte(const Wave& wave, u32 lane, u32 offset) {
@@ -46,11 +37,6 @@ std::byte* scratch_byte(const Wave& wave, u32 lane, u32 offset) {
 }
 
 }  // namespace
-
-u32 Port::window_index(const ir::Access& access, bool writes, u32 site) {
-  const u32 kind = 2 * (access.space == Space::flat) + writes;
-  return kind * kWindowsOfAKind + (access.group != 0 ? kWindowsOfAKind - access.group : site) % kWindowsOfAKind;
-}
 
 u64 Port::reach(const Allocation& allocation) const {
   if (page_bounds_) return round_up(allocation.end(), kPageBytes);

@@ -44,7 +44,10 @@ class Port {
   Port(const Memory& memory, bool page_bounds) : memory_(&memory), page_bounds_(page_bounds) {}
 
   /// Which window an access uses. `site` is any number that tells it from its neighbours.
-  static u32 window_index(const ir::Access& access, bool writes, u32 site);
+  static u32 window_index(const ir::Access& access, bool writes, u32 site) {
+    const u32 kind = 2 * (access.space == ir::Space::flat) + writes;
+    return kind * kWindowsOfAKind + (access.group != 0 ? kWindowsOfAKind - access.group : site) % kWindowsOfAKind;
+  }
 
   void load(const Wave& wave, const Transfer& transfer);
   void store(const Wave& wave, const Transfer& transfer);

@@ -24,7 +24,7 @@ constexpr u64 kShuffledWorkgroups = 8;
 constexpr u64 kPollingPatience = 2, kPatience = 2048;
 
 /// The costs behind Engine::automatic, in interpreted wave instructions.
-constexpr u64 kCompilerStartCost = 700'000, kCompileCostAnInstruction = 21'000;
+constexpr u64 kCompilerStartCost = 1'000'000, kCompileCostAnInstruction = 30'000;
 constexpr u64 kCacheSpeedUp = 12;
 
 }  // namespace

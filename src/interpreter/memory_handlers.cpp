@@ -1,0 +1,117 @@
+// Loads, stores and atomics. Half a wave that lies in its window is moved here, and all else goes to the port.
+
+#include "interpreter/handlers.h"
+#include "machine/moves.h"
+
+namespace lanewise::interpreter {
+namespace {
+
+using ir::Op;
+
+constexpr u32 kRow = 16;
+using Row = u32 __attribute__((ext_vector_type(kRow)));
+using Half = u32 __attribute__((ext_vector_type(kHalf)));
+using HalfMask = bool __attribute__((ext_vector_type(kHalf)));
+
+/// What all handlers here look up first.
+struct Site {
+  Site(const MicroOp& op, const Frame& frame, Op kind)
+      : access(frame.routine->program.access(node_of(op, frame))),
+        pc(frame.routine->pcs[node_of(op, frame).instruction]),
+        window(machine::Port::window_index(access, kind != Op::load, pc / 4)) {}
+
+  const ir::Access& access;
+  u64 pc;
+  u32 window;
+};
+
+void load_scalar(const MicroOp& op, const Frame& frame) {
+  if ((*frame[op.at[2]] & 1) == 0) return;
+  const Site site(op, frame, Op::load);
+  frame.core->port.load_scalar(*frame.wave, site.access, site.pc, site.window, pair_at(op, frame, 0), frame[op.at[4]]);
+}
+
+/// Leaves out the lanes of `done`.
+template <Op kind>
+[[gnu::noinline]] void rest_through_port(const MicroOp& op, const Frame& frame, LaneMask done) {
+  const Site site(op, frame, kind);
+  const LaneMask mask = pair_at(op, frame, 2) & low_bits(site.access.scalar ? 1 : frame.lanes) & ~done;
+  if (mask == 0) return;
+  machine::Port& port = frame.core->port;
+  machine::Transfer transfer{&site.access, site.pc, site.window, 0, mask, frame[op.at[0]], frame[op.at[1]]};
+  for (u32 i = 0; i < 4; ++i) transfer.data[i] = transfer.result[i] = frame[op.at[4 + i]];
+  if constexpr (kind == Op::load) port.load(*frame.wave, transfer);
+  if constexpr (kind == Op::store) port.store(*frame.wave, transfer);
+  if constexpr (kind == Op::atomic) {
+    transfer.result = {frame[op.at[8]], frame[op.at[9]]};
+    port.atomic(*frame.wave, transfer);
+  }
+}
+
+template <Op kind>
+void through_port(const MicroOp& op, const Frame& frame) {
+  rest_through_port<kind>(op, frame, 0);
+}
+
+/// Lanes mostly go in runs, or share an address, as far as a row of their workgroup reaches.
+template <Op kind, u32 bytes, class Move>
+[[gnu::always_inline]] inline void move_half(const Move& move, u32 first, std::byte* base, const Half& offsets) {
+  if (machine::has_stride(offsets, bytes)) return machine::move_run<kHalf, bytes>(move, first, base + offsets[0]);
+  const auto move_row = [&](u32 lane, const Row& row) __attribute__((always_inline)) {
+    if (machine::has_stride(row, bytes)) return machine::move_run<kRow, bytes>(move, lane, base + row[0]);
+    if constexpr (kind == Op::load) {
+      if (machine::has_stride(row, 0)) return move.template spread<kRow>(lane, base + row[0]);
+    }
+    move(lane, base, row.lo);
+    move(lane + machine::kOctet, base, row.hi);
+  };
+  move_row(first, offsets.lo);
+  move_row(first + kRow, offsets.hi);
+}
+
+template <Op kind, u32 bytes>
+[[gnu::always_inline]] inline void in_window(const MicroOp& op, const Frame& frame) {
+  const Site site(op, frame, kind);
+  const bool wide = site.access.has_wide_address();
+  const machine::Window window =
+      wide ? frame.core->port.windows[site.window] : machine::Window{0, frame.wave->lds_bytes, frame.wave->lds};
+  std::conditional_t<kind == Op::load, machine::Load<bytes>, machine::Store<bytes>> move;
+  for (u32 w = 0; w < move.kWords; ++w) move.rows[w] = frame[op.at[4 + w]];
+
+#pragma nounroll
+  for (u32 first = 0; first < frame.lanes; first += kHalf) {
+    const u32 mask = *frame[op.at[2 + first / kHalf]];
+    if (mask == 0) continue;
+    Half offsets, outside;
+    machine::place_in(window, site.access, frame[op.at[0]] + first, frame[op.at[1]] + first, offsets, outside);
+    if (window.size < bytes || (__builtin_bit_cast(u32, __builtin_convertvector(outside, HalfMask)) & mask) != 0)
+      return rest_through_port<kind>(op, frame, low_bits(first));
+
+    if (kind == Op::store && mask != ~0u) {
+      for (u32 rest = mask; rest != 0; rest &= rest - 1)
+        move(first + std::countr_zero(rest), window.host + offsets[std::countr_zero(rest)]);
+      continue;
+    }
+    offsets &= ~outside;  // nothing uses what an inactive lane loads
+    move_half<kind, bytes>(move, first, window.host, offsets);
+  }
+}
+
+template <Op kind>
+MicroOp::Handler vector_handler(u32 size) {
+  MicroOp::Handler handler = nullptr;
+  machine::with_size(size, [&]<u32 bytes>(machine::Size<bytes>) { handler = for_this_host<in_window<kind, bytes>>(); });
+  return handler;
+}
+
+}  // namespace
+
+MicroOp::Handler memory_handler(Op op, const ir::Access& access) {
+  const bool has_window = !access.scalar && access.space != ir::Space::scratch;
+  if (op == Op::atomic) return through_port<Op::atomic>;
+  if (op == Op::store) return has_window ? vector_handler<Op::store>(access.bytes) : through_port<Op::store>;
+  if (access.scalar) return load_scalar;
+  return has_window ? vector_handler<Op::load>(access.bytes) : through_port<Op::load>;
+}
+
+}  // namespace lanewise::interpreter
