@@ -51,9 +51,10 @@ class CodeMemory : public llvm::SectionMemoryManager {
 
 Backend::Backend(Host host) : host_(std::move(host)) {
   make_llvm_throw_bad_alloc();
-  // The loops' one counter serves all their addresses as it is. (These options are our own LLVM's.)
-  static const bool tuned =
-      llvm::cl::ParseCommandLineOptions(2, std::array{"", "-disable-lsr"}.data(), "", &llvm::nulls());
+  // The loops' one counter serves all their addresses as it is, and in a loop with hundreds of checks the register
+  // allocator would search long for little. (These options are our own LLVM's.)
+  static constexpr std::array kOptions{"", "-disable-lsr", "-grow-region-complexity-budget=300"};
+  static const bool tuned = llvm::cl::ParseCommandLineOptions(kOptions.size(), kOptions.data(), "", &llvm::nulls());
   static const bool failed = !tuned || llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter() ||
                              llvm::InitializeNativeTargetAsmParser();
   std::string error;

@@ -14,6 +14,8 @@ struct Host {
   bool is_x86 = false;
   bool has_avx2 = false;  // with FMA
 
+  bool has_avx512() const { return slice_lanes == 16; }
+
   /// `cpu` is one of LLVM's names, or empty for the one at hand. Throws InputError if this machine cannot run its code.
   static Host named(const std::string& cpu);
 };

@@ -81,7 +81,7 @@ Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
                            : op == Op::fma  ? kFmas[tied][0]
                                             : "vsqrt";
   // The assembler would also swap them, where that allows AVX's shorter prefix.
-  const char* prefix = host_.slice_lanes == 8 && (op == Op::fadd || op == Op::fmul) ? "{vex3} " : "";
+  const char* prefix = !host_.has_avx512() && (op == Op::fadd || op == Op::fmul) ? "{vex3} " : "";
   const std::string text =
       prefix + name + (element_bits(args[0]) == 64 ? "pd" : "ps") + (args.size() == 1 ? " $1,$0" : kFmas[tied][1]);
   const char* constraints = args.size() == 1 ? "=v,v" : args.size() == 2 ? "=v,v,v" : kFmas[tied][2];

@@ -241,7 +241,7 @@ Value* BlockEmitter::in_wide_slice(Value* rows) { return ir_.CreateGEP(ir_.getIn
 
 Value* BlockEmitter::bits_of(Value* condition) {
   llvm::Type* type = ir_.getIntNTy(width_);
-  if (width_ == 8 || !scope_.host.has_avx2 || scope_.host.slice_lanes != 8) return ir_.CreateBitCast(condition, type);
+  if (width_ == 8 || !scope_.host.has_avx2 || scope_.host.has_avx512()) return ir_.CreateBitCast(condition, type);
   // LLVM would pack the vectors together first, which takes twice as long.
   Value* reals =
       ir_.CreateBitCast(scope_.arithmetic.as_mask(condition), llvm::FixedVectorType::get(ir_.getFloatTy(), width_));
@@ -274,6 +274,9 @@ Value* BlockEmitter::lane_numbers(u64 step) {
 }
 
 Value* BlockEmitter::expand(Value* bits) {
+  if (scope_.host.has_avx512())
+    return scope_.arithmetic.as_mask(
+        ir_.CreateBitCast(bits_in_slice(bits), llvm::FixedVectorType::get(ir_.getInt1Ty(), width_)));
   Value* word = ir_.CreateTrunc(ir_.CreateLShr(bits, loop_.first_lane), ir_.getInt32Ty());
   Value* lane_bits = ir_.CreateShl(llvm::ConstantInt::get(scope_.slice_type, 1), lane_numbers(1));
   return scope_.arithmetic.as_mask(

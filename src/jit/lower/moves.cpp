@@ -37,7 +37,9 @@ QuickMove::QuickMove(Scope& scope, const ir::Access& access, const Plan::Group& 
 
 Value* QuickMove::of_lane(u32 lane, u64 offset) {
   if (!checked_.offsets) return first(lane * address_.byte_stride() + offset);
-  Value* own = ir_.CreateZExt(ir_.CreateExtractElement(checked_.offsets, lane), ir_.getInt64Ty());
+  Value* word = stored_offsets_ ? ir_.CreateLoad(ir_.getInt32Ty(), scope_.at(stored_offsets_, 4 * lane), true)
+                                : ir_.CreateExtractElement(checked_.offsets, lane);
+  Value* own = ir_.CreateZExt(word, ir_.getInt64Ty());
   return scope_.at(ir_.CreatePtrAdd(checked_.pointer, own), offset_ + offset);
 }
 
@@ -162,6 +164,9 @@ Value* QuickMove::updated(Value* old, Value* data) {
 
 /// In LDS, which no other thread can reach.
 Parts QuickMove::atomic(Value* data) {
+  // With offsets taken straight from a vector, each lane's load stalls behind the last one's store on Zen 4.
+  if (checked_.offsets)
+    scope_.store(checked_.offsets, stored_offsets_ = scope_.at(scope_.frame, offsetof(Frame, addresses.low)));
   Value* olds = llvm::PoisonValue::get(scope_.slice_type);
   for (u32 lane = 0; lane < width_; ++lane) {
     Value* place = of_lane_or_nowhere(lane, 0);

@@ -54,6 +54,7 @@ class QuickMove {
   u64 offset_;  // within the group
   u32 width_;
   llvm::Value *mask_, *bits_;
+  llvm::Value* stored_offsets_ = nullptr;
 };
 
 Parts words_of(Arithmetic& arithmetic, const ir::Access& access, Parts parts);

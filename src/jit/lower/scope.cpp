@@ -83,7 +83,11 @@ llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
   made->setDoesNotThrow();
   if (!keeping_registers) return made;
 
-  made->setCallingConv(llvm::CallingConv::PreserveAll);
+  if (host.has_avx512()) {
+    made->addFnAttr("no_caller_saved_registers");  // PreserveAll keeps only AVX's registers
+  } else {
+    made->setCallingConv(llvm::CallingConv::PreserveAll);
+  }
   Ir body(llvm::BasicBlock::Create(ir.getContext(), "", made));
   // Left to itself, LLVM would clear the upper halves of the vector registers just after restoring them.
   made->addFnAttr("target-features", host.features + ",-vzeroupper");
