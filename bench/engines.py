@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -17,7 +18,7 @@ from cases import CASES
 from harness import Case, compile_kernel, launch_flags, run_lanewise
 from more_cases import fma_chains, gemm_unrolled
 
-REPEATS = 3
+REPEATS = 5
 TARGET = "gfx1100"
 C_TYPES: dict[str, Any] = {"f": ctypes.c_float, "u": ctypes.c_uint32}
 COMPUTE_BOUND = ["sgemm", "mandelbrot", "nbody", "softmax"]
@@ -27,6 +28,12 @@ def seconds_of(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def in_turns(*measures: Callable[[], float]) -> list[float]:
+    """The least seconds of each. Taking turns gives them the same share of a host whose speed drifts."""
+    rounds = [[measure() for measure in measures] for _ in range(REPEATS)]
+    return [min(times) for times in zip(*rounds)]
 
 
 class Job:
@@ -40,12 +47,12 @@ class Job:
     def once(self, *flags: str) -> dict[str, Any]:
         return run_lanewise([*self.command, *flags], self.case, self.folder)
 
-    def execute(self, engine: str = "jit", threads: int = 1, repeats: int = REPEATS) -> float:
+    def execute(self, engine: str = "jit", threads: int = 1) -> float:
         flags = ["--engine", engine, "--threads", str(threads), "--no-cache"]
-        return min(float(self.once(*flags)["host_seconds"]["execute"]) for _ in range(repeats))
+        return float(self.once(*flags)["host_seconds"]["execute"])
 
     def process(self, engine: str) -> float:
-        return min(float(self.once("--engine", engine, "--no-cache")["process_seconds"]) for _ in range(REPEATS))
+        return float(self.once("--engine", engine, "--no-cache")["process_seconds"])
 
     def peak_bytes(self) -> int:
         command = ["/usr/bin/time", "-f", "%M", *self.command, "--engine", "jit", "--no-cache"]
@@ -62,12 +69,12 @@ def build_native(folder: Path) -> ctypes.CDLL:
 def run_plain_c(native: ctypes.CDLL, case: Case) -> float:
     function = native[case.source.stem]
     inputs = [v.ctypes if isinstance(v, np.ndarray) else C_TYPES[v.dtype.kind](v.item()) for v in case.inputs]
-    output, items, times = np.empty_like(case.expected), ctypes.c_long(case.grid[0] * case.block[0]), []
-    for _ in range(REPEATS):
+    output, items = np.empty_like(case.expected), ctypes.c_long(case.grid[0] * case.block[0])
+    for _ in range(2):  # the first warms the caches
         output.fill(0)
-        times.append(seconds_of(lambda: function(items, output.ctypes, *inputs)))
+        seconds = seconds_of(lambda: function(items, output.ctypes, *inputs))
     case.verify(output)
-    return min(times)
+    return seconds
 
 
 def suite(lanewise: str, native: ctypes.CDLL, folder: Path) -> None:
@@ -75,10 +82,15 @@ def suite(lanewise: str, native: ctypes.CDLL, folder: Path) -> None:
     over_c, over_jit = [], []
     for name, make in CASES.items():
         job = Job(lanewise, make(True), folder)
-        plain, jit = run_plain_c(native, job.case), job.execute()
+        plain, jit, interpreted, paired = in_turns(
+            partial(run_plain_c, native, job.case),
+            job.execute,
+            partial(job.execute, "interpreter"),
+            partial(job.execute, threads=2),
+        )
         over_c.append(jit / plain)
-        over_jit.append(job.execute("interpreter", repeats=1) / jit)
-        speed_up = f"{jit / job.execute(threads=2):11.2f}" if name in COMPUTE_BOUND else ""
+        over_jit.append(interpreted / jit)
+        speed_up = f"{jit / paired:11.2f}" if name in COMPUTE_BOUND else ""
         print(f"{name:12}{plain * 1e3:8.1f}{jit * 1e3:8.1f}{over_c[-1]:7.2f}{over_jit[-1]:19.1f}{speed_up}", flush=True)
     print(f"{'geometric mean':28}{geometric_mean(over_c):7.2f}{geometric_mean(over_jit):19.1f}")
 
@@ -88,8 +100,9 @@ def fma_peak(lanewise: str, native: ctypes.CDLL, folder: Path) -> None:
     native.peak.restype = ctypes.c_long
     counts: list[int] = []
     arguments = np.full(1, 0.5, np.float32).ctypes, ctypes.c_long(20_000_000)
-    seconds = min(seconds_of(lambda: counts.append(native.peak(*arguments))) for _ in range(REPEATS))
-    ours = groups * 256 * steps * 12 / Job(lanewise, fma_chains(groups, steps), folder).execute()
+    job = Job(lanewise, fma_chains(groups, steps), folder)
+    seconds, our_seconds = in_turns(lambda: seconds_of(lambda: counts.append(native.peak(*arguments))), job.execute)
+    ours = groups * 256 * steps * 12 / our_seconds
     print(f"independent FMAs: {100 * ours / (counts[0] / seconds):.0f}% of the core's measured peak")
 
 
@@ -97,7 +110,8 @@ def scaling(lanewise: str, folder: Path) -> None:
     groups = 8192
     small, large = (Job(lanewise, fma_chains(count, 128), folder) for count in (groups, 10 * groups))
     extra = large.peak_bytes() - small.peak_bytes() - (large.case.expected.nbytes - small.case.expected.nbytes)
-    print(f"ten times the grid: {large.execute() / small.execute():.1f} times the time, ", end="")
+    short, long = in_turns(small.execute, large.execute)
+    print(f"ten times the grid: {long / short:.1f} times the time, ", end="")
     print(f"{extra / 2**20:+.1f} MiB beyond the buffers")
 
 
@@ -105,16 +119,21 @@ def choice_of_engine(lanewise: str, folder: Path) -> None:
     print(f"{'whole process, ms':28}{'interpreter':>12}{'JIT':>8}{'auto':>8}{'(auto - 20) / better':>22}")
     for groups, steps in [(1, 128), (1, 4096), (1, 65536), (64, 128), (512, 128), (8192, 128)]:
         job = Job(lanewise, fma_chains(groups, steps), folder)
-        interpreter, jit, auto = (1e3 * job.process(engine) for engine in ("interpreter", "jit", "auto"))
+        times = in_turns(*(partial(job.process, engine) for engine in ("interpreter", "jit", "auto")))
+        interpreter, jit, auto = (1e3 * seconds for seconds in times)
         print(f"{f'{groups} workgroups, {steps} steps':28}{interpreter:12.0f}{jit:8.0f}{auto:8.0f}", end="")
         print(f"{(auto - 20) / min(interpreter, jit):22.2f}")
 
 
 def compile_time(lanewise: str, folder: Path) -> None:
     job = Job(lanewise, gemm_unrolled(False), folder)
-    clang = seconds_of(lambda: compile_kernel(job.case.source, TARGET, folder))
     os.environ["LANEWISE_CACHE_DIR"] = str(folder / "cache")
-    first, second = (job.once("--engine", "jit")["host_seconds"]["compile"] for _ in range(2))
+    job.once("--engine", "jit")
+    clang, first, second = in_turns(
+        lambda: seconds_of(lambda: compile_kernel(job.case.source, TARGET, folder)),
+        lambda: job.once("--engine", "jit", "--no-cache")["host_seconds"]["compile"],
+        lambda: job.once("--engine", "jit")["host_seconds"]["compile"],
+    )
     print(f"the unrolled GEMM compiles in {first:.2f} s (clang takes {clang:.2f} s), ", end="")
     print(f"and from the cache in {second / first:.3f} of that")
 
