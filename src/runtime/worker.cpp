@@ -23,8 +23,8 @@ constexpr u64 kShuffledWorkgroups = 8;
 /// Rounds in which no workgroup ends, before more are let in: if waves are seen to poll, and if not.
 constexpr u64 kPollingPatience = 2, kPatience = 2048;
 
-/// The costs behind Engine::automatic, in interpreted wave instructions.
-constexpr u64 kCompilerStartCost = 1'000'000, kCompileCostAnInstruction = 30'000;
+/// The costs behind Engine::automatic, in interpreted instructions of a wave32. A wave64's take half as long again.
+constexpr u64 kCompilerStartCost = 1'000'000, kCompileCostAnInstruction = 25'000;
 constexpr u64 kCacheSpeedUp = 12;
 
 }  // namespace
@@ -267,7 +267,8 @@ void Worker::attend() {
 void Worker::consider_compiling() {
   const u64 foreseen = std::min<u64>(grid_.unclaimed(), 1 << 24) * (core_.executed / admitted_) / grid_.threads();
   const u64 cost = kCompilerStartCost + kCompileCostAnInstruction * kernel_.code.size();
-  const u64 gain = kernel_.interpreted + foreseen, entry = grid_.abi.entry();
+  const u64 instructions = kernel_.interpreted + foreseen, entry = grid_.abi.entry();
+  const u64 gain = grid_.abi.context().lanes == 64 ? instructions + instructions / 2 : instructions;
   const u32 mode = grid_.abi.context().mode;
   if (auto tier = Kernel::Tier::interpreted;
       gain > cost && kernel_.tier.compare_exchange_strong(tier, Kernel::Tier::compiling)) {

@@ -135,7 +135,7 @@ void BlockEmitter::prefetch_lanes(Id load) {
   Value* low = slice_word(group.address.varying.low);
   for (u32 lane = 0; lane < width_; ++lane)
     scope_.prefetch(ir_.CreatePtrAdd(origin, ir_.CreateZExt(ir_.CreateExtractElement(low, lane), ir_.getInt64Ty())),
-                    false);
+                    false, 1);
 }
 
 /// The step since an access last came by is likely to repeat. Each slice has a trail or, in a shortcut, each wave.

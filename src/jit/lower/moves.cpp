@@ -69,9 +69,10 @@ Parts QuickMove::unzip(Value* all) {
   return parts;
 }
 
+/// Not into the first cache, where it would get in the way of the host's own prefetcher.
 void QuickMove::prefetch(bool writes, Value* distance) {
   Value* ahead = ir_.CreatePtrAdd(first(), distance);
-  for (u64 line = 0; line < width_ * access_.bytes; line += 64) scope_.prefetch(scope_.at(ahead, line), writes);
+  for (u64 line = 0; line < width_ * access_.bytes; line += 64) scope_.prefetch(scope_.at(ahead, line), writes, 2);
 }
 
 Parts QuickMove::load() {

@@ -49,9 +49,9 @@ void Scope::blend(Value* value, Value* pointer, Value* mask) {
 
 Value* Scope::variable(llvm::Type* type) { return Ir(temporaries_).CreateAlloca(type); }
 
-void Scope::prefetch(Value* pointer, bool writes) {
+void Scope::prefetch(Value* pointer, bool writes, u32 cache_level) {
   ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
-                     {pointer, ir.getInt32(writes), ir.getInt32(3), ir.getInt32(1)});
+                     {pointer, ir.getInt32(writes), ir.getInt32(4 - cache_level), ir.getInt32(1)});
 }
 
 Value* Scope::sgpr(u32 number) { return at(wave, offsetof(machine::Wave, registers.scalar) + 4 * number); }

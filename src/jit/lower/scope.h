@@ -27,7 +27,7 @@ class Scope {
   /// Stores the lanes of `mask`, and the others as they were.
   void blend(llvm::Value* value, llvm::Value* pointer, llvm::Value* mask);
   llvm::Value* variable(llvm::Type* type);
-  void prefetch(llvm::Value* pointer, bool writes);
+  void prefetch(llvm::Value* pointer, bool writes, u32 cache_level);
 
   /// Makes this the wave that the code from here on works on.
   void switch_wave(llvm::Value* pointer);
