@@ -26,19 +26,24 @@ std::string join_shape(std::span<const u64> shape, std::string_view separator) {
 
 /// The text of one value in the header, which is a Python dictionary.
 std::string_view header_value(std::string_view header, std::string_view key) {
-  std::size_t start = header.npos;
+  std::size_t start = header.npos, entry = 0;
   int depth = 0;
   for (std::size_t i = 0; i < header.size(); ++i) {
     const char c = header[i];
     if (c == '\'' || c == '"') {
       const std::size_t end = header.find(c, i + 1);
       if (end == header.npos) break;
-      if (depth == 1 && start == header.npos && header.substr(i + 1, end - i - 1) == key)
-        start = header.find(':', end) + 1;
+      const bool is_key = depth == 1 && header.find_first_not_of(" \t\r\n", entry) == i;
+      if (is_key && start == header.npos && header.substr(i + 1, end - i - 1) == key) {
+        const std::size_t colon = header.find_first_not_of(" \t\r\n", end + 1);
+        if (colon == header.npos || header[colon] != ':') break;
+        start = colon + 1;
+      }
       i = end;
     }
     if (depth == 1 && (c == ',' || c == '}') && start <= i) return trim(header.substr(start, i - start));
     depth += (c == '{' || c == '(' || c == '[') - (c == '}' || c == ')' || c == ']');
+    if (depth == 1 && (c == ',' || c == '{')) entry = i + 1;
   }
   throw InputError("its header has no '{}'", key);
 }

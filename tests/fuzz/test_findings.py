@@ -17,6 +17,12 @@ def test_json_past_its_limits(lanewise, tmp_path, text, cause):
     assert cause in lanewise.error("compare", "saved.json", "saved.json")
 
 
+def test_an_array_header_whose_entries_run_together(lanewise, tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((2, 3), [("a", "<u2")], order="F"))
+    (tmp_path / "a.npy").write_bytes((tmp_path / "a.npy").read_bytes().replace(b")], ", b")]; "))
+    assert "header has no 'fortran_order'" in lanewise.error("run", "-", "--arg", "@a.npy", stdin="s_nop 0")
+
+
 def test_a_device_file_of_deeply_nested_tables(lanewise, tmp_path):
     (tmp_path / "card.toml").write_text("a." * 400_000 + "a = 1")
     assert "card.toml has more than 2000 dots" in lanewise.error("gpus", "card.toml")
