@@ -83,7 +83,7 @@ template <Op kind, u32 bytes>
     const u32 mask = *frame[op.at[2 + first / kHalf]];
     if (mask == 0) continue;
     Half offsets, outside;
-    machine::place_in(window, site.access, frame[op.at[0]] + first, frame[op.at[1]] + first, offsets, outside);
+    machine::place_in(window, site.access, frame[op.at[0]], frame[op.at[1]], first, offsets, outside);
     if (window.size < bytes || (__builtin_bit_cast(u32, __builtin_convertvector(outside, HalfMask)) & mask) != 0)
       return rest_through_port<kind>(op, frame, low_bits(first));
 

@@ -90,7 +90,7 @@ std::optional<u64> bits_stepped(const Linear& x) {
 bool orders_later_loads(const ir::Program& program, const Node& node) {
   if (!ir::is_memory(node.op)) return node.op == Op::fence && node.arity == 0;
   const ir::Access& access = program.access(node);
-  return access.has_wide_address() && (node.op != Op::load || access.coherent);
+  return access.space != ir::Space::lds && (node.op != Op::load || access.coherent);
 }
 
 std::pair<Value, u64> peel_constant(Value x, int depth) {

@@ -51,11 +51,13 @@ std::optional<ir::Value> assumptions_hold(const ir::Program& program, LinearForm
   return holds.known() == 0 ? std::nullopt : std::optional(holds);
 }
 
-/// Gives each access that has a linear form a span, and with it a mask that is true.
+/// Gives each access that has a linear form a span, and with it a mask that is true. Null if the assumptions fail.
 std::shared_ptr<Conditions> draw_up_conditions(ir::Program& program, const Shapes& shapes, bool exec_is_known) {
   LinearForms forms(program, shapes);
   ir::Builder& builder = forms.builder();
-  ir::Value holds = *assumptions_hold(program, forms);
+  const std::optional<ir::Value> assumed = assumptions_hold(program, forms);
+  if (!assumed) return nullptr;
+  ir::Value holds = *assumed;
 
   auto conditions = std::make_shared<Conditions>();
   std::map<std::tuple<Op, ir::Space, Id, std::vector<Id>>, u32> numbers;
@@ -179,6 +181,7 @@ class Pathfinder {
     shortcut.program = fuse(path);
     shortcut.program.exit.kind = last.program.exit.kind;  // split barriers may have been joined
     shortcut.conditions = draw_up_conditions(shortcut.program, shapes_[head], full == known_[head]);
+    if (!shortcut.conditions) return false;
     const std::size_t nodes = shortcut.program.nodes.size();
     strip(shortcut.program, *shortcut.conditions);
     const std::size_t left = shortcut.program.nodes.size();

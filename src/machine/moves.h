@@ -22,18 +22,18 @@ template <class Words>
   return __builtin_reduce_or(offsets != offsets[0] + steps) == 0;
 }
 
-/// Gives some lanes' offsets in a window that is no smaller than the access. `outside` becomes all ones for each lane
-/// whose bytes are not all there.
+/// Gives the offsets of the lanes from `first` on, in a window that is no smaller than the access. `outside` becomes
+/// all ones for each lane whose bytes are not all there.
 template <class Words>
 [[gnu::always_inline]] inline void place_in(const Window& window, const ir::Access& access, const u32* low_words,
-                                            const u32* high_words, Words& offsets, Words& outside) {
+                                            const u32* high_words, u32 first, Words& offsets, Words& outside) {
   const u64 start = window.address - access.offset;
   Words low, high;
-  std::memcpy(&low, low_words, sizeof low);
+  std::memcpy(&low, low_words + first, sizeof low);
   offsets = low - static_cast<u32>(start);
   auto wrong = offsets > static_cast<u32>(window.size - access.bytes);
   if (access.has_wide_address()) {
-    std::memcpy(&high, high_words, sizeof high);
+    std::memcpy(&high, high_words + first, sizeof high);
     wrong |= high + __builtin_convertvector(low < static_cast<u32>(start), Words) !=
              static_cast<u32>(start >> 32);  // true is -1: the borrow
   }

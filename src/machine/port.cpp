@@ -28,7 +28,7 @@ u64 address_of(const Transfer& transfer, u32 i) {
                                               Octet& offsets) {
   if (window.size < transfer.access->bytes) return false;
   Octet outside;
-  place_in(window, *transfer.access, transfer.low + first, transfer.high + first, offsets, outside);
+  place_in(window, *transfer.access, transfer.low, transfer.high, first, offsets, outside);
   return __builtin_reduce_or(outside) == 0;
 }
 
