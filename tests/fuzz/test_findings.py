@@ -48,6 +48,17 @@ def test_damaged_debug_sections_cost_only_the_source_lines(lanewise, tmp_path, f
     assert ("k.cl:3" in said.stdout + said.stderr) != damaged
 
 
+@pytest.mark.parametrize("forms", [b"\x01\x01\x1f", b"\x01\x1f\x02\x0f"], ids=["directories", "files"])
+def test_a_line_table_with_an_unknown_form(lanewise, tmp_path, forms):
+    (tmp_path / "k.cl").write_text("kernel void k(global int* p) {\n  *p = 1;\n}\n")
+    elf = bytearray(compiled(tmp_path / "k.cl", "gfx90a", "-gdwarf-5"))
+    opcode_lengths = elf.index(bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1]))
+    elf[elf.index(forms, opcode_lengths + 12) + len(forms) - 1] = 0x7E
+    (tmp_path / "k.o").write_bytes(elf)
+    said = lanewise("run", "k.o", "--arg", "null", status=1)
+    assert "write of 4 bytes" in said.stdout + said.stderr and "k.cl" not in said.stdout + said.stderr
+
+
 @pytest.mark.parametrize("preload, inherited", [("libasan.so.0", ""), ("libm.so.6", "libm.so.6")])
 def test_a_compiler_does_not_inherit_asan(lanewise, tmp_path, preload, inherited):
     (tmp_path / "clang").write_text('#!/bin/sh\necho "[$LD_PRELOAD]"\nexit 1')
