@@ -92,7 +92,10 @@ template <Op kind, u32 bytes>
         move(first + std::countr_zero(rest), window.host + offsets[std::countr_zero(rest)]);
       continue;
     }
-    offsets &= ~outside;  // nothing uses what an inactive lane loads
+    if (mask != ~0u) {  // an inactive lane repeats an active one's load, and nothing uses what it gets
+      const Half active = -__builtin_convertvector(__builtin_bit_cast(HalfMask, mask), Half);
+      offsets = (offsets & active) | (offsets[std::countr_zero(mask)] & ~active);
+    }
     move_half<kind, bytes>(move, first, window.host, offsets);
   }
 }
