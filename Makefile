@@ -69,9 +69,11 @@ test-tsan: configure-tsan
 	LANEWISE=$(abspath $(BUILD)-tsan/bin/lanewise) $(PYTHON) -m pytest -q tests/runtime
 
 # Python and users' programs have leaks of their own, and need ASan's runtime before they can load the library.
-ASAN_PYTEST := ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 LANEWISE=$(abspath $(BUILD)-asan/bin/lanewise) \
-               $(PYTHON) -m pytest -q -n auto
-LIBRARY_TESTS := tests/api tests/python tests/limits/test_library.py tests/docs/test_manual.py
+# A program's signal must reach the tests as it is.
+ASAN_PYTEST := ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0:handle_segv=0 \
+               LANEWISE=$(abspath $(BUILD)-asan/bin/lanewise) $(PYTHON) -m pytest -q -n auto
+LIBRARY_TESTS := tests/api tests/python tests/limits/test_library.py tests/docs/test_manual.py \
+                 tests/cli/test_triton.py tests/package/test_install.py
 test-asan: configure-asan
 	cmake --build $(BUILD)-asan
 	$(BUILD)-asan/bin/lanewise_tests --gtest_brief=1
