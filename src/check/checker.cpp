@@ -1,6 +1,7 @@
 #include "check/checker.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "check/checks.h"
 #include "ir/primitives.h"
@@ -28,6 +29,22 @@ void find_addresses(const machine::Step& step, const ir::Node& memory, Addresses
   } else {
     for (u32 lane = 0; lane < lanes; ++lane) addresses[lane] = low[lane] + offset;
   }
+}
+
+/// Lanes with the offset of the one before, or of the one 16 before, as the rows and columns of a tile mostly have.
+LaneMask find_repeats(const u32* offsets, u32 lanes, LaneMask active) {
+  using Row = u32 __attribute__((ext_vector_type(16)));
+  using RowMask = bool __attribute__((ext_vector_type(16)));
+  LaneMask beside = 0, above = 0;
+  Row row, last{};
+  for (u32 first = 0; first < lanes; first += 16, last = row) {
+    std::memcpy(&row, offsets + first, sizeof row);
+    const Row shifted =
+        __builtin_shufflevector(last, row, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30);
+    beside |= LaneMask{__builtin_bit_cast(u16, __builtin_convertvector(row == shifted, RowMask))} << first;
+    above |= LaneMask{__builtin_bit_cast(u16, __builtin_convertvector(row == last, RowMask))} << first;
+  }
+  return active & ((beside & active << 1) | (above & active << 16));
 }
 
 /// The lanes that go to each area. Their addresses become the area's own.
@@ -133,7 +150,9 @@ void Checker::on_access(const machine::Step& step, const ir::Node& memory) {
   lds_lanes_ = lanes[static_cast<u32>(Area::lds)];
   for (u32 area = 0; area < lanes.size(); ++area) {
     if (lanes[area] == 0) continue;
-    const Access access{memory, static_cast<Area>(area), how.bytes, lanes[area], addresses.data()};
+    Access access{memory, static_cast<Area>(area), how.bytes, lanes[area], addresses.data()};
+    if (how.space == ir::Space::lds && memory.op == ir::Op::load && step.program[memory.args[0]].varying)
+      access.repeats = find_repeats(step.row(memory.args[0], 0), step.program.lanes, active);
     for (Check* check : current_->accesses) check->on_access(event, access);
   }
 }

@@ -45,6 +45,8 @@ struct Access {
   u32 bytes;             // for each lane
   LaneMask lanes;        // lane 0 stands for a scalar access
   const u64* addresses;  // by lane. LDS starts at zero, and so does scratch, where one lane's bytes follow another's
+  /// Some or all of the lanes that have an earlier one's address.
+  LaneMask repeats = 0;
 
   bool writes() const { return node.op != ir::Op::load; }
   /// The lanes to name in a finding.

@@ -64,8 +64,9 @@ class Races final : public Check {
                                            : kind == Stamp::read && is_coherent(event.site, access.area, true);
     if (access.area == Area::lds) {
       Cell* cells = lds_[event.group_slot].data();
-      visit_words(visit, access.lanes,
-                  [cells, words = lds_words_](u64 word) { return word < words ? cells + word : nullptr; });
+      const auto cell_of = [cells, words = lds_words_](u64 word) { return word < words ? cells + word : nullptr; };
+      visit_words(visit, access.lanes & ~access.repeats, cell_of);
+      if (!conflicts_.empty()) visit_words(visit, access.repeats, cell_of);  // so that the finding has all its lanes
     } else {
       const LaneMask rest = access.lanes & ~visit_lines(visit);
       device_.prefetch(access.addresses, rest);

@@ -104,9 +104,12 @@ void ShadowMemory::for_each_piece(const Access& access, LaneMask lanes, Visit vi
 
 LaneMask ShadowMemory::undefined_lanes(const Access& access) {
   LaneMask lanes = 0;
-  for_each_piece(access, access.lanes, [&](u32 lane, const u8* bytes, u32 count) __attribute__((always_inline)) {
-    if (any_set(bytes, count)) lanes |= lane_bit(lane);
-  });
+  const auto look = [&](u32 lane, const u8* bytes, u32 count) __attribute__((always_inline)) {
+    if (any_set(bytes, count)) [[unlikely]]
+      lanes |= lane_bit(lane);
+  };
+  for_each_piece(access, access.lanes & ~access.repeats, look);
+  if (lanes != 0) for_each_piece(access, access.repeats, look);
   return lanes;
 }
 
