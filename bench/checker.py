@@ -1,13 +1,13 @@
 #!/usr/bin/python3
-"""The CPU time of `lanewise check` beside the plain interpreter's and Oclgrind's, and its memory."""
+"""The time of `lanewise check` beside the plain interpreter's and Oclgrind's, and its memory."""
 
 import argparse
+import json
 import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -28,16 +28,17 @@ def usage(command: Sequence[str | Path]) -> Usage:
 
 
 def lanewise_usages(options: argparse.Namespace, case: Case, target: str, folder: Path, repeats: int) -> list[Usage]:
-    """Of `run` and of `check`, less that of a run that reads the same arrays, but has one workgroup and no counts."""
-    idle = replace(case, grid=(1,), inputs=[v if isinstance(v, np.ndarray) else v.dtype.type(0) for v in case.inputs])
-    common: list[str | Path] = ["--engine", "interpreter", "--threads", "1"]
-    common.append(compile_kernel(case.source, target, folder))
-    busy, quiet = (launch_flags(each, folder) for each in (case, idle))
-    (overhead, floor), *usages = (
-        min(usage([options.lanewise, command, *common, *launch]) for _ in range(repeats))
-        for command, launch in (("run", quiet), ("run", busy), ("check", busy))
-    )
-    return [(seconds - overhead, peak - floor) for seconds, peak in usages]
+    """Of `run` and of `check`: the seconds of the launch, and the peak over that of `run`."""
+    report = folder / "report.json"
+    flags: list[str | Path] = ["--engine", "interpreter", "--threads", "1", "--json", report]
+    flags += [compile_kernel(case.source, target, folder), *launch_flags(case, folder)]
+
+    def launch(command: str) -> Usage:
+        _, peak = usage([options.lanewise, command, *flags])
+        return json.loads(report.read_text())["launches"][0]["host_seconds"]["execute"], peak
+
+    plain, checked = map(min, zip(*((launch("run"), launch("check")) for _ in range(repeats))))
+    return [(seconds, peak - plain[1]) for seconds, peak in (plain, checked)]
 
 
 def oclgrind_seconds(case: Case, folder: Path) -> float:
@@ -87,7 +88,7 @@ def main() -> int:
     parser.add_argument("lanewise", help="path of the lanewise program")
     parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--target", action="append")
-    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", choices=["interpreter", "oclgrind"], help="make just that comparison")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

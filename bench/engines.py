@@ -18,7 +18,7 @@ from cases import CASES
 from harness import Case, compile_kernel, launch_flags, run_lanewise
 from more_cases import fma_chains, gemm_unrolled
 
-REPEATS = 5
+REPEATS = 7
 TARGET = "gfx1100"
 C_TYPES: dict[str, Any] = {"f": ctypes.c_float, "u": ctypes.c_uint32}
 COMPUTE_BOUND = ["sgemm", "mandelbrot", "nbody", "softmax"]
