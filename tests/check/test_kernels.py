@@ -71,3 +71,23 @@ def test_a_sample_of_the_mutation_run():
     outcomes = mutate(("histogram", "gfx1100"))
     assert [outcome for outcome in outcomes if outcome.matters != outcome.caught] == []
     assert sum(outcome.caught for outcome in outcomes) >= 5
+
+
+TILE = """kernel void k(global int* out) {
+  local int tile[16];
+  uint id = __builtin_amdgcn_workitem_id_x();
+  if (id < 16 && id %s) tile[id] = id;
+  %s;
+  if (id >= 32) out[id] = tile[%s];
+}"""
+
+
+@pytest.mark.parametrize("index, lanes", [("id % 16", [3, 19]), ("id / 4 % 16 - 8", [12, 13, 14, 15])])
+@pytest.mark.parametrize("written, between, kind", [
+    ("!= 3", "barrier(CLK_LOCAL_MEM_FENCE)", "uninitialised-read"), ("== 3", "", "lds-race"),
+])
+def test_a_finding_has_every_lane_that_shares_the_address(lanewise, tmp_path, index, lanes, written, between, kind):
+    (tmp_path / "k.cl").write_text(TILE % (written, between, index))
+    launch = ["--gpu", "gfx1100", "--block", "64", *args("zeros:i32:64")]
+    findings = lanewise.report("check", "k.cl", *launch, status=1)["findings"]
+    assert [(finding["kind"], finding["lanes"]) for finding in findings] == [(kind, lanes)]
