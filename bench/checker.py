@@ -37,7 +37,8 @@ def lanewise_usages(options: argparse.Namespace, case: Case, target: str, folder
         _, peak = usage([options.lanewise, command, *flags])
         return json.loads(report.read_text())["launches"][0]["host_seconds"]["execute"], peak
 
-    plain, checked = map(min, zip(*((launch("run"), launch("check")) for _ in range(repeats))))
+    turns = [(launch("run"), launch("check")) for _ in range(repeats)]
+    plain, checked = (min(turn[side] for turn in turns) for side in range(2))
     return [(seconds, peak - plain[1]) for seconds, peak in (plain, checked)]
 
 
