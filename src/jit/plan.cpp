@@ -123,7 +123,8 @@ class Planner {
       stage = current_;
       loop_started_ = true;
     } else if (node.op == Op::read_sgpr || node.op == Op::write_sgpr) {
-      stage = std::max(stage, scalars_settled_);
+      stage = std::max({stage, scalars_settled_, sgpr_written_in_[node.immediate]});
+      if (node.op == Op::write_sgpr) sgpr_written_in_[node.immediate] = stage;
     } else if (node.op == Op::load) {
       advance_to(std::max(stage, current_ + (touched_[0] == Touch::written)));
       stage = current_;
@@ -284,6 +285,7 @@ class Planner {
   std::vector<Id> open_reads_;
   std::vector<std::optional<u32>> loaded_in_;  // the stage, for what follows from a load
   u32 current_ = 0, last_stage_ = 0, scalars_settled_ = 0;
+  std::array<u32, ir::sreg::count> sgpr_written_in_{};  // the stage
   bool loop_started_ = false;
   std::array<Touch, 2> touched_{};  // global memory and LDS, by the current loop
 };

@@ -63,10 +63,12 @@ template <u32 lanes, u32 bytes, class Move>
   for (u64 i = 0; i < lanes; ++i) move(first + i, place + i * bytes);
 }
 
-/// A word of an access, as a type that may lie anywhere and alias anything.
+/// A word of an access, as a type that may lie anywhere and alias anything. Eight bytes are one word: a 64-bit atomic
+/// load or store is a plain one in machine code, and another thread must not see half of it.
 template <u32 bytes>
 struct [[gnu::packed, gnu::may_alias]] Word {
-  std::conditional_t<bytes == 1, u8, std::conditional_t<bytes == 2, u16, u32>> value;
+  std::conditional_t<bytes == 1, u8, std::conditional_t<bytes == 2, u16, std::conditional_t<bytes == 8, u64, u32>>>
+      value;
 };
 
 template <u32 bytes>
@@ -75,8 +77,15 @@ struct Load {
   std::array<u32*, 4> rows;
 
   [[gnu::always_inline]] void operator()(u64 i, const std::byte* from) const {
+    const auto* words = reinterpret_cast<const Word<bytes>*>(from);
+    if constexpr (bytes == 8) {
+      const u64 whole = words[0].value;
+      rows[0][i] = whole;
+      rows[1][i] = whole >> 32;
+    } else {
 #pragma unroll
-    for (u32 w = 0; w < kWords; ++w) rows[w][i] = reinterpret_cast<const Word<bytes>*>(from)[w].value;
+      for (u32 w = 0; w < kWords; ++w) rows[w][i] = words[w].value;
+    }
   }
 
   [[gnu::always_inline]] void operator()(u32 first, std::byte* base, const Octet& offsets) const {
@@ -104,8 +113,13 @@ struct Store {
   std::array<const u32*, 4> rows;
 
   [[gnu::always_inline]] void operator()(u64 i, std::byte* to) const {
+    auto* words = reinterpret_cast<Word<bytes>*>(to);
+    if constexpr (bytes == 8) {
+      words[0].value = ir::join(rows[0][i], rows[1][i]);
+    } else {
 #pragma unroll
-    for (u32 w = 0; w < kWords; ++w) reinterpret_cast<Word<bytes>*>(to)[w].value = rows[w][i];
+      for (u32 w = 0; w < kWords; ++w) words[w].value = rows[w][i];
+    }
   }
 
   [[gnu::always_inline]] void operator()(u32 first, std::byte* base, const Octet& offsets) const {

@@ -119,5 +119,22 @@ def test_masks_that_share_their_parts_compile(lanewise):
 def test_a_load_has_one_value_while_another_thread_writes(lanewise):
     """A shortcut's conditions load the word to find an address, and its block needs the word too."""
     lanewise("run", WAITING.with_name("racing.cl"), "--gpu", "gfx1030", "--engine", "jit", "--threads", 2, "--grid", 2,
-             *args("zeros:i32:32", "zeros:i32:1", "iota:i32:64", "i32:20000000"), "--save", "0=wrong.npy")
+             "--kernel", "look_up", "--save", "0=wrong.npy",
+             *args("zeros:i32:32", "zeros:i32:1", "iota:i32:64", "i32:20000000"))
     assert not np.load(lanewise.folder / "wrong.npy").any()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("lanes, stride", [(1, 0), (32, 0), (32, 1), (29, 1), (32, 3)])
+def test_no_thread_sees_half_of_a_64_bit_store(lanewise, engine, lanes, stride):
+    report = lanewise.report("run", WAITING.with_name("racing.cl"), "--kernel", "tear", "--gpu", "gfx1030", "--grid", 2,
+                             "--engine", engine, "--threads", 2, "--print", 0,
+                             *args("zeros:i32:1", "zeros:u64:96", "i32:500000", f"i32:{lanes}", f"i32:{stride}"))
+    assert report["buffers"][0]["values"] == [0]
+
+
+def test_two_writes_to_a_scalar_register_keep_their_order(lanewise):
+    """The indexed read, though nothing uses it, makes the first write happen."""
+    code = "v_cmp_gt_u32 s[4:5], 3, v0\ns_movrels_b32 s5, s1\ns_mov_b64 s[4:5], 0"
+    report = lanewise.report("run", "-", "--gpu", "gfx906", "--engine", "jit", "--set", "v0=lane", stdin=code)
+    assert report["registers"]["s4"] == 0

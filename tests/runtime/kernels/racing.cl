@@ -13,3 +13,19 @@ kernel void look_up(global int* wrong, global int* word, global int* table, int 
   }
   wrong[lane] = count;
 }
+
+// The first workgroup keeps storing values with equal halves, and the second loads them.
+kernel void tear(global int* torn, global ulong* words, int trips, int lanes, int stride) {
+  int lane = __builtin_amdgcn_workitem_id_x(), count = 0;
+  if (lane >= lanes) return;
+  global ulong* word = words + lane * stride;
+  for (uint i = 0; i < trips; ++i) {
+    if (__builtin_amdgcn_workgroup_id_x() == 0) {
+      __scoped_atomic_store_n(word, (ulong)i << 32 | i, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+    } else {
+      ulong seen = __scoped_atomic_load_n(word, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+      count += (uint)seen != seen >> 32;
+    }
+  }
+  if (count) *torn = count;
+}
