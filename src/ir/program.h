@@ -62,6 +62,7 @@ struct Node {
   u64 immediate = 0;
 
   std::span<const Id> arguments() const { return {args.data(), arity}; }
+  bool is_constant(u64 value) const { return op == Op::constant && immediate == value; }
 };
 
 struct LaneCall {

@@ -41,7 +41,7 @@ class Analyser {
     if (term.high.id == ir::kNone) return false;
     const Node& high = program_[term.high.id];
     return high.op == Op::shift_right_signed && high.type == ir::Type::b32 && word(high.args[0]) == term.low &&
-           program_[high.args[1]].op == Op::constant && program_[high.args[1]].immediate == 31;
+           program_[high.args[1]].is_constant(31);
   }
 
  private:
@@ -49,7 +49,7 @@ class Analyser {
     const Node& node = program_[id];
     if (node.op == Op::pack) return word(node.args[high]);
     if (node.op == Op::low || node.op == Op::high) return word(node.args[0], node.op == Op::high);
-    return node.op == Op::constant && node.immediate == 0 ? Word{} : Word{id, high};
+    return node.is_constant(0) ? Word{} : Word{id, high};
   }
 
   bool varies(Word word) const { return word.id != ir::kNone && program_[word.id].varying; }
@@ -67,10 +67,8 @@ class Analyser {
   /// Whether `id` is 1 in the lanes of the mask where the 32-bit `sum` carried, and 0 in its other lanes.
   bool is_carry_of(Id id, Id sum) const {
     const Node& choice = program_[id];
-    const auto is = [&](Id arm, u64 value) {
-      return program_[arm].op == Op::constant && program_[arm].immediate == value;
-    };
-    if (choice.op != Op::select || !is(choice.args[1], 1) || !is(choice.args[2], 0)) return false;
+    if (choice.op != Op::select || !program_[choice.args[1]].is_constant(1) || !program_[choice.args[2]].is_constant(0))
+      return false;
     const Node* carry = &program_[choice.args[0]];
     if (carry->op == Op::bit_and && ir::implies(program_, mask_, carry->args[1])) carry = &program_[carry->args[0]];
     return carry->op == Op::less_unsigned && carry->args[0] == sum &&

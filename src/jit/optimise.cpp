@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/fuse.h"
+#include "jit/lane_loop.h"
 #include "jit/shortcuts.h"
 
 namespace lanewise::jit {
@@ -36,6 +37,7 @@ class Optimiser {
     const std::vector<ir::KnownScalars> known = known_before_blocks();
     fuse(after, known);
     join_split_barriers();
+    add_lane_loops(after.size());
     add_shortcuts(region_, assumptions_, after, known);
   }
 
@@ -138,6 +140,23 @@ class Optimiser {
     head.live_after.set();
     blocks.push_back(once);
     blocks.push_back(std::move(several));
+  }
+
+  /// Once a wave has fallen back on the ordinary block, it stays there.
+  void add_lane_loops(u32 original_blocks) {
+    std::vector<Block>& blocks = region_.blocks;
+    std::vector<std::vector<Stride>> strides;
+    for (u32 i = 0; i < original_blocks; ++i) {
+      if (blocks[i].taken != i) continue;
+      std::optional<LaneLoop> loop = as_lane_loop(blocks[i].program);
+      if (!loop) continue;
+      if (strides.empty()) strides = guess_strides(region_, assumptions_, Host().slice_lanes);
+      if (!weigh(*loop, blocks[i].program, strides[i])) continue;
+      Block ordinary = blocks[i];
+      ordinary.taken = blocks[i].otherwise = blocks.size();
+      blocks[i].lane_loop = std::make_shared<LaneLoop>(std::move(*loop));
+      blocks.push_back(std::move(ordinary));
+    }
   }
 
   /// A signal may as well come at its wait, if nothing between can wait for another wave. Together they are a barrier.

@@ -214,6 +214,12 @@ std::optional<u32> Block::span_of(const ir::Node& access) const {
   return conditions->span_of.at(access.immediate);
 }
 
+u32 Region::window(u32 site) const {
+  const auto [program, node, pc] = sites[site];
+  if (!ir::is_memory(node->op)) return 0;
+  return machine::Port::window_index(program->access(*node), node->op != ir::Op::load, (pc - base) / 4);
+}
+
 std::vector<const ir::Program*> programs_of(const Block& block) {
   std::vector<const ir::Program*> programs;
   programs.reserve(block.instructions.size());

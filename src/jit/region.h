@@ -32,6 +32,8 @@ struct Conditions {
   std::optional<i32> stride(u32 span, u32 lanes) const;
 };
 
+struct LaneLoop;
+
 /// Straight-line code with one way in.
 struct Block {
   u64 pc = 0;
@@ -49,7 +51,8 @@ struct Block {
   bool only_decides = false;     // where to go: it runs none of its instructions
 
   std::shared_ptr<const Conditions> conditions;  // of a shortcut
-  u32 otherwise = kOutside;                      // the block that runs if they fail
+  std::shared_ptr<const LaneLoop> lane_loop;     // which runs in place of the program, for all its turns
+  u32 otherwise = kOutside;                      // the block that runs if either fails
 
   u64 end() const { return instructions.back()->instruction.next(); }
   /// Which of the conditions' spans covers an access.
@@ -74,6 +77,9 @@ struct Region {
 
   Jit::Function function = nullptr;
   std::shared_ptr<void> machine_code;
+
+  /// Which of the port's windows a site uses, if it is an access.
+  u32 window(u32 site) const;
 };
 
 std::vector<const ir::Program*> programs_of(const Block& block);

@@ -163,8 +163,10 @@ class Pathfinder {
     std::vector<const ir::Program*> programs;
   };
 
-  /// Rather than a part of an unrolled loop.
-  bool is_plain(u32 block) const { return block < after_.size() && !blocks_[block].only_decides; }
+  /// Rather than a part of a loop that is unrolled, or runs lane by lane.
+  bool is_plain(u32 block) const {
+    return block < after_.size() && !blocks_[block].only_decides && !blocks_[block].lane_loop;
+  }
 
   ir::Program fuse(const Path& path) const {
     return ir::fuse(path.programs, after_[path.blocks.back()], with_exec(known_[path.blocks[0]], ~u64{0}, lanes_));

@@ -67,7 +67,9 @@ Value* Arithmetic::multiply_high(Value* a, Value* b, bool is_signed) {
 /// x86 picks among NaNs as the guest does, but LLVM feels free to swap operands and to fold signs into an FMA.
 /// It leaves inline assembly alone.
 Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
-  const u32 lanes = lanes_of(args[0]), native = host_.slice_lanes * 32 / element_bits(args[0]);
+  const bool packed = args[0]->getType()->isVectorTy();
+  const u32 lanes = packed ? lanes_of(args[0]) : 1,
+            native = packed ? host_.slice_lanes * 32 / element_bits(args[0]) : 1;
   // An FMA overwrites one operand: the addend, unless that is the same for every slice, and so needed again.
   const bool keeps_addend = op == Op::fma && is_splat(args[2]) && !(is_splat(args[0]) && is_splat(args[1]));
   const u32 tied = !keeps_addend ? 2 : is_splat(args[0]) ? 1 : 0;
@@ -82,8 +84,8 @@ Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
                                             : "vsqrt";
   // The assembler would also swap them, where that allows AVX's shorter prefix.
   const char* prefix = !host_.has_avx512() && (op == Op::fadd || op == Op::fmul) ? "{vex3} " : "";
-  const std::string text =
-      prefix + name + (element_bits(args[0]) == 64 ? "pd" : "ps") + (args.size() == 1 ? " $1,$0" : kFmas[tied][1]);
+  const char* operands = args.size() > 1 ? kFmas[tied][1] : packed ? " $1,$0" : " $1,$1,$0";
+  const std::string text = prefix + name + (packed ? "p" : "s") + (element_bits(args[0]) == 64 ? "d" : "s") + operands;
   const char* constraints = args.size() == 1 ? "=v,v" : args.size() == 2 ? "=v,v,v" : kFmas[tied][2];
 
   llvm::SmallVector<Value*> results;
@@ -106,8 +108,7 @@ Value* Arithmetic::x86_float_arithmetic(Op op, std::span<Value* const> args) {
 Value* Arithmetic::float_arithmetic(Op op, std::span<Value* const> args) {
   llvm::SmallVector<Value*, 3> x;
   for (Value* arg : args) x.push_back(real(arg));
-  const bool on_x86 = host_.has_avx2 && args[0]->getType()->isVectorTy();
-  if (on_x86 && op <= Op::fsqrt) return bits(x86_float_arithmetic(op, x));
+  if (host_.has_avx2 && op <= Op::fsqrt) return bits(x86_float_arithmetic(op, x));
 
   const auto unary = [&](Intrinsic::ID id) { return ir_.CreateUnaryIntrinsic(id, x[0]); };
   Value* result = [&]() -> Value* {
@@ -124,7 +125,7 @@ Value* Arithmetic::float_arithmetic(Op op, std::span<Value* const> args) {
       default: return unary(Intrinsic::roundeven);
     }
   }();
-  if (on_x86) return bits(result);
+  if (host_.has_avx2 && result->getType()->isVectorTy()) return bits(result);
 
   const bool wide = element_bits(args[0]) == 64;
   Value* nan = number(args[0], wide ? ir::Float<u64>::kDefaultNan : ir::Float<u32>::kDefaultNan);

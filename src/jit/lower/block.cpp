@@ -42,13 +42,6 @@ Value* BlockEmitter::emit() {
 
 llvm::Type* BlockEmitter::scalar_type(Type type) { return ir_.getIntNTy(ir::bit_count(type)); }
 
-u32 BlockEmitter::window(Id id) const {
-  const ir::Node& node = program_[id];
-  if (!ir::is_memory(node.op)) return 0;
-  return machine::Port::window_index(program_.access(node), node.op != Op::load,
-                                     (region_.sites[site(id)].pc - region_.base) / 4);
-}
-
 BlockEmitter::Rows BlockEmitter::new_rows(Type type) {
   Value* low = scope_.temporary_row(rows_used_++);
   return {low, type == Type::b64 ? scope_.temporary_row(rows_used_++) : low};
@@ -95,18 +88,14 @@ void BlockEmitter::call_wave_helper(Id id) {
   scalars_[id] = node.type == Type::b64 ? scope_.arithmetic.whole(Op::pack, std::array{word(0), word(1)}) : word(0);
 }
 
-Value* BlockEmitter::loaded_word(const ir::Access& access, Value* bytes, u32 number) {
-  llvm::Type* type = ir_.getIntNTy(8 * std::min<u32>(access.bytes, 4));
-  return ir_.CreateZExt(scope_.load(type, scope_.at(bytes, 4 * number)), ir_.getInt32Ty());
-}
-
 /// Null for a node that is not simply a scalar computed inline.
 Value* BlockEmitter::scalar_result(const ir::Node& node, Id id) {
   switch (node.op) {
     case Op::constant: return llvm::ConstantInt::get(scalar_type(node.type), node.immediate);
     case Op::code_address: return scope_.code_address(node.immediate - region_.base);
     case Op::read_sgpr: return scope_.load(ir_.getInt32Ty(), scope_.sgpr(node.immediate));
-    case Op::word: return loaded_word(program_.access(program_[node.args[0]]), scalars_[node.args[0]], node.immediate);
+    case Op::word:
+      return scope_.loaded_word(program_.access(program_[node.args[0]]), scalars_[node.args[0]], node.immediate);
     case Op::read_lane: {
       Value* lane = ir_.CreateAnd(scalars_[node.args[1]], scope_.lanes - 1);
       return scope_.load(ir_.getInt32Ty(),

@@ -41,7 +41,6 @@ class BlockEmitter {
   // block.cpp
   void emit_once(ir::Id id);
   Value* scalar_result(const ir::Node& node, ir::Id id);
-  Value* loaded_word(const ir::Access& access, Value* bytes, u32 number);
   void call_wave_helper(ir::Id id);
   void emit_loop(u32 stage);
   void emit_looped(ir::Id id);
@@ -64,7 +63,7 @@ class BlockEmitter {
   Rows rows(ir::Id id, u32 stage);
   llvm::Type* scalar_type(ir::Type type);
   u32 site(ir::Id id) const { return block_.first_site + id; }
-  u32 window(ir::Id id) const;
+  u32 window(ir::Id id) const { return region_.window(site(id)); }
 
   /// Emits what is the same for every slice.
   template <class Emit>

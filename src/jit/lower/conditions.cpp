@@ -97,8 +97,8 @@ Value* BlockEmitter::evaluate_afresh(const ir::Node& node) {
                          scope_.at(scope_.vgpr(program[node.args[0]].immediate), 4 * program[node.args[1]].immediate));
     case Op::word: {
       const ir::Node& load = program[node.args[0]];
-      return loaded_word(program_.access(load), scope_.at(locate(*block_.span_of(load)), program_.access(load).offset),
-                         node.immediate);
+      return scope_.loaded_word(program_.access(load),
+                                scope_.at(locate(*block_.span_of(load)), program_.access(load).offset), node.immediate);
     }
     default: break;
   }
@@ -130,10 +130,7 @@ Value* BlockEmitter::locate(u32 number) {
   }
   llvm::BasicBlock *start = ir_.GetInsertBlock(), *done = scope_.new_block();
   ir_.SetInsertPoint(scope_.branch_rarely_elsewhere(ir_.CreateAnd(ir_.CreateIsNotNeg(offset), fits), done));
-  scope_.store(address, scope_.at(scope_.frame, offsetof(Frame, address)));
-  scope_.store(bytes, scope_.at(scope_.frame, offsetof(Frame, bytes)));
-  scope_.call(kLocateHelper, true, site(access), ir_.getInt64(window(access)));
-  Value* located = scope_.load(ir_.getPtrTy(), scope_.at(scope_.frame, offsetof(Frame, located)));
+  Value* located = scope_.locate(site(access), window(access), address, bytes);
   llvm::BasicBlock* missed = ir_.GetInsertBlock();
   ir_.CreateCondBr(ir_.CreateIsNull(located), otherwise_, done);
   ir_.SetInsertPoint(done);

@@ -7,6 +7,7 @@
 
 #include "jit/emit.h"
 #include "jit/lower/block.h"
+#include "jit/lower/lane_by_lane.h"
 #include "jit/order.h"
 
 namespace lanewise::jit {
@@ -47,13 +48,18 @@ class FunctionEmitter {
     const auto strides = guess_strides(region_, assumptions, scope_.host.slice_lanes);
     for (std::size_t i = 0; i < region_.blocks.size(); ++i) {
       const Block& block = region_.blocks[i];
-      llvm::BasicBlock* on_fault = leaving_block(block.end(), machine::kFaulted);
       ir_.SetInsertPoint(starts_[i]);
+      if (block.lane_loop) {
+        count(block, emit_lane_by_lane(scope_, region_, block, starts_[block.otherwise]));
+        ir_.CreateBr(way_to(block.next, block.end()));
+        continue;
+      }
+      llvm::BasicBlock* on_fault = leaving_block(block.end(), machine::kFaulted);
       Plan plan = make_plan(block, strides[i]);
       fit_loops(plan, block, scope_.host);
       BlockEmitter emitter(scope_, region_, block, std::move(plan), on_fault);
       if (block.conditions) emitter.test_conditions(starts_[block.otherwise]);
-      if (!block.only_decides) count(block);
+      if (!block.only_decides) count(block, ir_.getInt64(1));
       emit_exit(block, emitter.emit());
     }
   }
@@ -149,13 +155,14 @@ class FunctionEmitter {
     return ir_.GetInsertBlock();
   }
 
-  void count(const Block& block) {
-    ir_.CreateStore(ir_.CreateAdd(executed(), ir_.getInt64(block.instructions.size())), executed_);
+  void count(const Block& block, Value* times) {
+    ir_.CreateStore(ir_.CreateAdd(executed(), ir_.CreateMul(times, ir_.getInt64(block.instructions.size()))),
+                    executed_);
     if (machine::may_poll(block.program))
       scope_.store(ir_.CreateSub(limit(), ir_.getInt64(Core::kPollCost)), in_core(offsetof(Core, limit)));
     if (block.counter != kOutside) {
       Value* counter = scope_.at(scope_.load(ir_.getPtrTy(), in_core(offsetof(Core, executions))), 8 * block.counter);
-      scope_.store(ir_.CreateAdd(scope_.load(ir_.getInt64Ty(), counter), ir_.getInt64(1)), counter);
+      scope_.store(ir_.CreateAdd(scope_.load(ir_.getInt64Ty(), counter), times), counter);
     }
     std::set<u8> met;
     for (const machine::Translation* translation : block.instructions) {

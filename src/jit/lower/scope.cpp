@@ -39,6 +39,11 @@ void Scope::switch_wave(Value* pointer) {
   store(wave, at(frame, offsetof(Frame, wave)));
 }
 
+Value* Scope::loaded_word(const ir::Access& access, Value* bytes, u32 number) {
+  llvm::Type* type = ir.getIntNTy(8 * std::min<u32>(access.bytes, 4));
+  return ir.CreateZExt(load(type, at(bytes, 4 * number)), ir.getInt32Ty());
+}
+
 void Scope::blend(Value* value, Value* pointer, Value* mask) {
   if (const auto* known = llvm::dyn_cast<llvm::Constant>(mask); known && known->isAllOnesValue())
     return store(value, pointer);
@@ -100,6 +105,13 @@ llvm::Function* Scope::helper(std::string_view name, bool keeping_registers) {
 void Scope::call(std::string_view name, bool rare, u32 site, Value* argument) {
   llvm::Function* callee = helper(name, rare && host.is_x86);
   ir.CreateCall(callee, {frame, ir.getInt32(site), argument})->setCallingConv(callee->getCallingConv());
+}
+
+Value* Scope::locate(u32 site, u32 window, Value* address, Value* bytes) {
+  store(address, at(frame, offsetof(Frame, address)));
+  store(bytes, at(frame, offsetof(Frame, bytes)));
+  call(kLocateHelper, true, site, ir.getInt64(window));
+  return load(ir.getPtrTy(), at(frame, offsetof(Frame, located)));
 }
 
 }  // namespace lanewise::jit

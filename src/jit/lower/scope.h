@@ -24,6 +24,8 @@ class Scope {
     return ir.CreateAlignedLoad(type, pointer, llvm::Align(1));
   }
   void store(llvm::Value* value, llvm::Value* pointer) { ir.CreateAlignedStore(value, pointer, llvm::Align(1)); }
+  /// One word of what an access reads at `bytes`.
+  llvm::Value* loaded_word(const ir::Access& access, llvm::Value* bytes, u32 number);
   /// Stores the lanes of `mask`, and the others as they were.
   void blend(llvm::Value* value, llvm::Value* pointer, llvm::Value* mask);
   llvm::Value* variable(llvm::Type* type);
@@ -43,6 +45,8 @@ class Scope {
 
   /// Calls a helper. A rare call keeps every register, so that the code round it need not care.
   void call(std::string_view helper, bool rare, u32 site, llvm::Value* argument);
+  /// Moves a window to a range that it missed. Returns the range's host address, or null if no window can hold it.
+  llvm::Value* locate(u32 site, u32 window, llvm::Value* address, llvm::Value* bytes);
 
   const Host& host;
   const u32 lanes;
