@@ -106,7 +106,9 @@ std::string suggestion(std::string_view given, std::span<const std::string> choi
   std::size_t limit = std::min<std::size_t>(given.size() / 3 + 1, 4);
   for (const std::string& choice : choices) {
     if (choice.size() > given.size() + limit || given.size() > choice.size() + limit) continue;
-    if (const std::size_t distance = edit_distance(lower(given), lower(choice)); distance < limit) {
+    const std::size_t distance = edit_distance(lower(given), lower(choice));
+    const auto completes = [&](const std::string& name) { return lower(name).starts_with(lower(given)); };
+    if (distance < limit || (best && distance == limit && completes(choice) && !completes(*best))) {
       best = &choice;
       limit = distance;
     }

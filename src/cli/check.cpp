@@ -23,7 +23,6 @@ std::string verdict(const report::Report& report) {
 
 int run_check(const Invocation& invocation, report::Report& report) {
   const std::optional<std::string> sarif = invocation.settings.text("--sarif");
-  if (sarif) check_writable(*sarif);
   const int status = run_work(invocation, report);
   check::fold_repeats(report.findings);
   report.text += verdict(report);

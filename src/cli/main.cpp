@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/completion.h"
 #include "cli/man_page.h"
+#include "cli/output_files.h"
 
 namespace lanewise::cli {
 namespace {
@@ -83,7 +84,7 @@ void present(const report::Report& report, const Invocation& invocation) {
 }
 
 int invoke(const Command& command, const Invocation& invocation) {
-  if (const auto json = invocation.settings.text("--json"); json && json != "-") check_writable(*json);
+  check_outputs(invocation);
   const auto error_status = invocation.settings.number("--error-exitcode", 0, 255);
   report::Report report;
   int status = fine;

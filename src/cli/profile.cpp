@@ -66,9 +66,6 @@ std::vector<Option> profile_options() {
 }
 
 std::vector<Column> prepare_profile(const Settings& settings) {
-  for (const char* option : {"--html", "--csv", "--perfetto"}) {
-    if (const auto path = settings.text(option)) check_writable(*path);
-  }
   profile::allowed_slowdown(settings);
   const std::optional<std::string> baseline = settings.text("--baseline");
   return baseline ? profile::read_columns(*baseline) : std::vector<Column>{};

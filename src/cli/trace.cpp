@@ -14,7 +14,6 @@ int run_trace(const Invocation& invocation, report::Report& report) {
   const std::optional<std::string> page = invocation.settings.text("--html");
   if (!page) return run_work(spooled, report);
 
-  check_writable(*page);
   const Spool launches;
   spooled.settings.set(trace::kPageSpool, launches.path());
   const int status = run_work(spooled, report);

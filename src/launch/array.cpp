@@ -202,6 +202,8 @@ Array read_array(std::string_view specification, const ElementType& raw_type, co
     if (!npy && !is_raw(path)) {
       if (start.starts_with("PK\3\4")) throw InputError("it is an archive; save the array alone, with numpy.save");
       if (extension(path) == ".npy") throw InputError("it is not a .npy file; for raw bytes, name it .bin");
+      if ((extension(path) == ".csv" || extension(path) == ".tsv") && (!type || type->size != 1))
+        throw InputError("it is text; read it with numpy.loadtxt and save it with numpy.save");
       if (!type)
         throw InputError("it is not a .npy file; for raw bytes, name it .bin or give a type, as in {}:f32", path);
     }

@@ -101,9 +101,6 @@ Outputs::Outputs(const Settings& settings, const Arguments& arguments)
   for (const std::string& text : settings.all("--save")) {
     const auto& [buffer, path] = saves_.emplace_back(buffer_and_path("--save", text, arguments));
     check_writable(path);
-    if (std::ranges::count(saves_, path, [](const auto& save) { return save.second; }) > 1) {
-      throw InputError("--save names {} twice", path);
-    }
     make_resident(buffer->array.bytes);
   }
   for (const std::string& name : settings.all("--print")) prints_.push_back(&arguments.buffer(name));

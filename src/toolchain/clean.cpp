@@ -82,7 +82,8 @@ void lower_directive(std::string& line, const Names& defined) {
 }
 
 /// Takes out each /* */ that ends on its line, and a closing "# comment". `open` says whether a longer /* has begun.
-void remove_comments(std::string& line, bool& open) {
+/// Returns the length of the ; or // comment that is left at the end.
+std::size_t remove_comments(std::string& line, bool& open) {
   for (std::size_t at = 0; at < line.size(); ++at) {
     const std::string_view rest = std::string_view(line).substr(at);
     if (open) {
@@ -97,9 +98,10 @@ void remove_comments(std::string& line, bool& open) {
       for (++at; at < line.size() && line[at] != '"'; ++at) at += line[at] == '\\';
     } else if (starts_with_any(rest, {";", "//", "#"})) {
       if (rest.starts_with("# ") && !trim(std::string_view(line).substr(0, at)).empty()) line.erase(at);
-      return;
+      return rest.starts_with('#') ? 0 : rest.size();
     }
   }
+  return 0;
 }
 
 Names defined_names(const Lines& lines, std::span<const std::string> defines) {
@@ -134,15 +136,44 @@ std::string clean_instruction(std::string& line, const Names& defined) {
   return comment;
 }
 
+/// The assembler would stop at .end, before what makes a snippet a kernel.
+void drop_from_end(Lines& lines) {
+  const auto is_end = [](const std::string& line) { return lower(leading(trim(line), is_name_character)) == ".end"; };
+  std::fill(std::ranges::find_if(lines, is_end), lines.end(), "");
+}
+
+/// A snippet runs through .text, so it can reach another section only by a label.
+void warn_of_stranded_code(const Lines& lines, std::string_view file, Warnings& warnings) {
+  std::string_view section;  // until it has a label
+  for (const std::string& line : lines) {
+    const std::string_view text = trim(line), word = leading(text, is_name_character);
+    const std::string_view rest = trim(text.substr(word.size()));
+    if (word == ".section" || word == ".pushsection") {
+      section = leading(rest.substr(rest.starts_with('"')), is_name_character);
+    } else if (word == ".data" || word == ".rodata" || word == ".text") {
+      section = word;
+    } else if (rest.starts_with(':') || text.starts_with('"') || word == ".previous" || word == ".popsection" ||
+               word == ".macro") {
+      section = {};
+    } else if (!section.empty() && section != ".text" && is_mnemonic(word) && !rest.starts_with('=')) {
+      warnings.push_back(
+          fmt::format("{}:{}: this instruction is in the section {}, where nothing leads to it; put .text before it",
+                      file, &line - lines.data() + 1, section));
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 std::string clean_assembly(const Source& source, const target::Target* wanted, Warnings& warnings,
                            std::span<const std::string> defines) {
   Lines lines = lines_of(clean_pasted(source.text));
   extract_code(lines, wanted, source.name);
+  drop_from_end(lines);
   const Names defined = defined_names(lines, defines);
   const bool preprocessed = needs_preprocessor(join(lines, "\n"));
-  bool in_metadata = false, in_comment = false;
+  bool in_metadata = false, in_comment = false, in_directive = false;
   std::set<std::string_view> warned;
   const auto warn_once = [&](const std::string& line, std::string_view mark, std::string_view rest) {
     if (warned.insert(mark).second)
@@ -152,14 +183,19 @@ std::string clean_assembly(const Source& source, const target::Target* wanted, W
   for (std::string& line : lines) {
     if (starts_with_any(trim(line), {".amdgpu_metadata", ".end_amdgpu_metadata"})) in_metadata = trim(line)[1] == 'a';
     if (in_metadata) continue;
-    remove_comments(line, in_comment);
+    const std::size_t comment_length = remove_comments(line, in_comment);
     lower_directive(line, defined);
     const std::string comment = clean_instruction(line, defined);
     if (comment.starts_with(';') && is_mnemonic(trim(comment.substr(1))))
       warn_once(line, ";", fmt::format("'{}' does not run; give each instruction a line", trim(comment.substr(1))));
     if (!preprocessed && trim(line).starts_with('#') && trim(trim(line).substr(1)) == "endif")
       warn_once(line, "# ", "the lines before it run whatever their condition; for the preprocessor, write #endif");
+    // In a comment, the preprocessor would still obey a /* or a closing backslash.
+    in_directive |= trim(line).starts_with('#');
+    if (preprocessed && !in_directive) line.resize(line.size() - comment_length);
+    in_directive &= trim(line).ends_with('\\');
   }
+  warn_of_stranded_code(lines, source.name, warnings);
   return join(lines, "\n");
 }
 

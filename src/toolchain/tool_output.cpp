@@ -1,5 +1,6 @@
 #include "toolchain/tool_output.h"
 
+#include <bit>
 #include <span>
 
 #include "base/error.h"
@@ -51,6 +52,7 @@ void drop_host_code(Lines& lines) {
 
 struct Extent {
   u64 start, end;
+  std::vector<u32> words;
 };
 
 /// From a listing's "// 000000000008: 800202FF 00000001".
@@ -60,11 +62,33 @@ std::optional<Extent> listed_extent(std::string_view line) {
   const std::vector<std::string_view> words = split(line.substr(comment + 3), ' ');
   if (!words[0].ends_with(':')) return std::nullopt;
   const std::optional<u64> start = parse_unsigned(fmt::format("0x{}", words[0].substr(0, words[0].size() - 1)));
-  const auto is_encoding = [](std::string_view word) {
-    return word.size() == 8 && leading(word, is_hex_digit) == word;
-  };
   if (!start) return std::nullopt;
-  return Extent{*start, *start + 4 * std::ranges::count_if(words, is_encoding)};
+  std::vector<u32> encoding;
+  for (const std::string_view word : words) {
+    if (word.size() == 8 && leading(word, is_hex_digit) == word)
+      encoding.push_back(parse_unsigned(fmt::format("0x{}", word)).value_or(0));
+  }
+  return Extent{*start, *start + 4 * encoding.size(), encoding};
+}
+
+/// Older listings show a literal word as a plain number where that would fit in the instruction. Assembled so, it would
+/// be shorter, and offsets across it would miss.
+void restore_literal(std::string& line) {
+  const std::optional<Extent> extent = listed_extent(line);
+  if (!extent || extent->words.size() < 2) return;
+  constexpr u32 kLiteral = 0xff;  // in a source's field
+  const u32 first = extent->words[0], literal = extent->words.back();
+  if (extent->words.size() == 2 && (first & 0xff) != kLiteral && (first >> 8 & 0xff) != kLiteral) return;
+  const std::string_view code = trim(std::string_view(line).substr(0, line.find("// ")));
+  for (std::string_view operand : split(code, ' ')) {
+    if (operand.ends_with(',')) operand.remove_suffix(1);
+    const bool is_real = operand.find('.') != operand.npos;
+    if (is_real ? parse_double(operand) != std::bit_cast<float>(literal)
+                : operand != std::to_string(static_cast<i32>(literal)))
+      continue;
+    line.replace(operand.data() - line.data(), operand.size(), fmt::format("lit({:#x})", literal));
+    return;
+  }
 }
 
 /// A listing has "..." for a run of zeros, which its branches' offsets still count.
@@ -108,6 +132,7 @@ void extract_code(Lines& lines, const target::Target* wanted, std::string_view f
                           [](const std::string& line) { return trim(line).starts_with(".end_amdgpu_metadata"); }))
     return;
   restore_zeros(lines);
+  std::ranges::for_each(lines, restore_literal);
   std::ranges::for_each(lines, undo_listing);
 }
 

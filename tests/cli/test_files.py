@@ -63,6 +63,9 @@ ASSEMBLY_FORMS = {
     "addresses": lambda text: numbered(text, "{:#x}  ").encode(),
     "comments between operands": lambda text: text.replace(",", " /* a, b */").encode(),
     "comments after directives": lambda text: (".set n, 3 # a\n/* b # c\n d # e */\n" + text).encode(),
+    "comments that the preprocessor would act on": lambda text: (
+        "#define N \\\n 3\n; a/*.s\n" + text.replace("s0, 3", "s0, N ; C:\\") + "// b/*/c\n").encode(),
+    "an end": lambda text: (text + ".END\nnot code").encode(),
     "no commas": lambda text: text.replace(",", "").encode(),
     "comments": lambda text: ("# a\n/* b\n c */" + text.replace("3\n", "3 # d\n").replace("0\n", "0 ; e\n")).encode(),
     "preprocessor": lambda text: ("#define N 3\n#if 0\ns_endpgm\n#endif\n" + text.replace("s0, 3", "s0, N")).encode(),
@@ -106,6 +109,25 @@ def test_a_listing_from_objdump(lanewise, tmp_path, flags):
     (tmp_path / "a.s").write_bytes(
         subprocess.check_output(["llvm-objdump-22", "-d", *flags.split(), "a.o"], cwd=tmp_path))
     check_snippet(lanewise, "a.s")
+
+
+def test_an_older_listing_keeps_its_literal_words(lanewise):
+    """Before version 22, llvm-objdump shows them as if they were inline."""
+    listing = """
+        s_branch 4                 // 000000001214: BF820004 <k+0x14>
+        s_addc_u32 s5, s5, -1      // 000000001218: 8205FF05 FFFFFFFF
+        v_mov_b32_e32 v1, 1.0      // 000000001220: 7E0202FF 3F800000
+        s_mov_b32 s2, 7            // 000000001228: BE820087
+        s_add_u32 s3, s2, -1       // 00000000122C: 8003FF02 FFFFFFFF
+    """
+    registers = lanewise.report("run", "-", "--gpu", "gfx906", stdin=listing)["registers"]
+    assert (registers["s2"], registers["s3"]) == (7, 6)
+
+
+@pytest.mark.parametrize("section", [".data", '.section .text.b,"ax"'])
+def test_code_in_another_section_draws_a_warning(lanewise, section):
+    assert ":3: this instruction" in lanewise.report("run", "-", stdin=f"s_nop 0\n{section}\ns_nop 1")["warnings"][0]
+    assert not lanewise.report("run", "-", stdin=f"{section}\nf:\ns_nop 1\n.text\ns_nop 0").get("warnings")
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -241,6 +263,8 @@ def test_bad_arrays_are_refused(lanewise, tmp_path):
                            (saved(np.array(["a"])), "<U1"), (b"PK\3\4....", "archive")]:
         (tmp_path / "x.npy").write_bytes(content)
         assert words in lanewise.error("run", "-", "--arg", "@x.npy")
+    (tmp_path / "x.csv").write_text("1,2\n")
+    assert "numpy.loadtxt" in lanewise.error("run", "-", "--arg", "@x.csv:f32")
 
 
 @pytest.mark.parametrize("declared", ["float", "const float", "_Float16", "size_t", "HIP_vector_type<float, 4u>"])

@@ -34,6 +34,7 @@ ENDLESS = "again: s_branch again"
     (["--gpu", "mi300z"], "mi300x"),
     (["--gpu", "mi300x", "--wave-size", "32"], "only waves of 64"),
     (["--gpu"], "--gpu needs a value"),
+    (["--gpu", "mi300"], "did you mean 'mi300"),
     (["--engin", "jit"], "did you mean '--engine'"),
 ])
 def test_a_mistake_says_what_was_expected(lanewise, options, words):

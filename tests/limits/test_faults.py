@@ -123,6 +123,18 @@ def test_a_disk_that_fills_under_a_program(tmp_path):
     assert "launches are missing from this report" in done.stderr and "no findings" not in done.stderr
 
 
+@pytest.mark.parametrize("options", [
+    "--json k.s", "--save 0=./k.s", "--sarif link.s", "--json x.bin", "--save 0=out --json out",
+    "--save 0=out --save 0=./out", "--json out --sarif out"])
+def test_an_output_replaces_no_input_and_no_other_output(lanewise, tmp_path, options):
+    (tmp_path / "k.s").write_text("s_nop 0")
+    (tmp_path / "link.s").symlink_to("k.s")
+    (tmp_path / "x.bin").write_text("data")
+    assert "would replace" in lanewise.error("check", "k.s", "--arg", "@x.bin", *options.split())
+    assert [(tmp_path / name).read_text() for name in names(tmp_path)] == ["s_nop 0", "s_nop 0", "data"]
+    lanewise("check", "k.s", "--arg", "@x.bin", "--save", "0=x.bin", "--json", "/dev/null", "--sarif", "/dev/null")
+
+
 def test_a_place_that_cannot_be_written_is_refused_before_the_work(lanewise, tmp_path):
     (tmp_path / "locked").mkdir(0o555)
     said = lanewise.error("run", "-", *args("zeros:u8:1"), "--save", "0=locked/out", stdin=ENDLESS,

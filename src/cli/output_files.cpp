@@ -1,0 +1,58 @@
+#include "cli/output_files.h"
+
+#include <filesystem>
+#include <map>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace lanewise::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The same for all of a file's names. Null for a device or a pipe, which many may share.
+std::optional<fs::path> identity(const std::string& path) {
+  std::error_code error;
+  if (path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") ||
+      fs::is_other(fs::status(path, error)))
+    return {};
+  const fs::path whole = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? std::nullopt : std::optional(whole);
+}
+
+}  // namespace
+
+void check_outputs(const Invocation& invocation) {
+  const Settings& settings = invocation.settings;
+  std::map<fs::path, std::string> uses;
+  const auto reads = [&](const std::string& path) {
+    if (const auto file = identity(path); file && file_exists(path)) uses.try_emplace(*file, "an input");
+  };
+  const auto writes = [&](std::string_view option, const std::string& path) {
+    const std::optional<fs::path> file = identity(path);
+    if (!file) return;
+    if (const auto [use, is_new] = uses.try_emplace(*file, fmt::format("written by {}", option)); !is_new)
+      throw InputError("{} would replace {}, which is {}", option, path, use->second);
+  };
+  for (const std::string& operand : invocation.operands) reads(operand);
+  if (invocation.program && !invocation.program->empty()) reads(invocation.program->front());
+  for (const char* option : {"--gpu", "--suppressions", "--commands", "--triton-metadata"}) {
+    for (const std::string& path : settings.all(option)) reads(path);
+  }
+  for (const std::string& save : settings.all("--save")) {
+    const std::size_t at = save.find('=') + 1;
+    if (at != 0 && at != save.size()) writes("--save", save.substr(at + (save[at] == '@')));
+  }
+  for (const std::string& argument : settings.all("--arg")) {
+    if (const std::size_t at = argument.find('@'); at != argument.npos) reads(argument.substr(at + 1));
+  }
+  for (const std::string_view option : {"--json", "--html", "--csv", "--sarif", "--perfetto"}) {
+    const std::optional<std::string> path = settings.text(option);
+    if (!path || (option == "--json" && path == "-")) continue;
+    check_writable(*path);
+    writes(option, *path);
+  }
+}
+
+}  // namespace lanewise::cli
