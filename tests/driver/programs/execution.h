@@ -226,9 +226,10 @@ inline void cooperative_launch() {
 
 inline void host_threads() {
   std::vector<std::thread> threads;
+  hipStream_t streams[6];
   for (int amount = 1; amount <= 6; amount++) {
-    threads.emplace_back([amount] {
-      hipStream_t stream;
+    threads.emplace_back([amount, &streams] {
+      hipStream_t& stream = streams[amount - 1];
       HIP(hipStreamCreate(&stream));
       for (int round = 0; round < 5; round++) {
         const DeviceArray<int> values(pattern<int>(700));
@@ -236,8 +237,9 @@ inline void host_threads() {
         HIP(hipStreamSynchronize(stream));
         EXPECT(is_sum(values.read().data(), 700, 10 * amount));
       }
-      HIP(hipStreamDestroy(stream));
     });
   }
   for (std::thread& thread : threads) thread.join();
+  // Not sooner: in HIP 6.3 a copy on the null stream looks at every other stream, without keeping it alive.
+  for (hipStream_t stream : streams) HIP(hipStreamDestroy(stream));
 }
