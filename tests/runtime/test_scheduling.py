@@ -41,6 +41,14 @@ def test_waves_that_wait_make_progress(lanewise, waiting, way):
     assert run("leaving", 1, 4) == [4, 4 + 3, 4 + 3 + 2, 4 + 3 + 2 + 1]
 
 
+@pytest.mark.parametrize("way", WAYS, ids=str)
+@pytest.mark.parametrize("gpu", ["gfx803", "gfx90a", "gfx1100"])
+def test_a_barrier_across_the_grid(lanewise, gpu, way):
+    report = lanewise.report("run", WAITING.with_name("grid_barrier.cl"), "--gpu", gpu, *way, "--timeout", 60, "--grid",
+                             20, "--block", 32, "--print", 0, *args("iota:u32:20", "zeros:u32:1", "u32:20", "u32:7"))
+    assert report["buffers"][0]["values"] == [(group + 7) % 20 + 7 for group in range(20)]
+
+
 @pytest.mark.parametrize("gpu", ["gfx803", "gfx1100"])
 def test_engines_agree_on_a_fault(lanewise, gpu):
     launch = ["--gpu", gpu, "--threads", 1, ROOT / "bench/kernels/saxpy.cl", "--grid", 4, "--block", 256]
