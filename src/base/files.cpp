@@ -219,6 +219,12 @@ void check_writable(std::string_view path) {
   if (!is_stream(given) && access((folder_of(resolve(path)) + "/.").c_str(), W_OK) != 0) fail("write", path);
 }
 
+int open_or_throw(const std::string& path, int flags) {
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0600);
+  if (descriptor < 0) fail("open", path);
+  return descriptor;
+}
+
 bool file_exists(std::string_view path) { return access(std::string(path).c_str(), F_OK) == 0; }
 
 std::string extension(std::string_view path) { return lower(std::filesystem::path(path).extension().native()); }

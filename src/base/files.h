@@ -26,6 +26,9 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// A descriptor that no child inherits.
+int open_or_throw(const std::string& path, int flags);
+
 /// A file or a pipe, read from start to end. The path "-" is standard input.
 class InputFile {
  public:

@@ -23,12 +23,6 @@ using report::Json;
 constexpr u64 kNoLimit = ~u64{0} >> 1;
 constexpr std::string_view kCommandKey = "command";
 
-int open_or_throw(const std::string& path, int flags) {
-  const int file = open(path.c_str(), flags | O_CLOEXEC, 0600);
-  if (file < 0) throw InputError("cannot open {}: {}", path, std::strerror(errno));
-  return file;
-}
-
 /// If anyone still reads it.
 void write_standard_error(std::string_view text) {
   try {

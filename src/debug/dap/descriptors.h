@@ -3,10 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <cstring>
-#include <string>
-
-#include "base/error.h"
 #include "base/types.h"
 
 // How a Host hands its streams to a Channel.
@@ -17,12 +13,6 @@ inline constexpr int kLowestDescriptor = 100;  // clear of those that a shell sc
 inline u64 inode(int descriptor) {
   struct stat status{};
   return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
-}
-
-inline int open_or_throw(const std::string& path, int flags) {
-  const int descriptor = open(path.c_str(), flags | O_CLOEXEC);
-  if (descriptor < 0) throw InputError("cannot open {}: {}", path, std::strerror(errno));
-  return descriptor;
 }
 
 }  // namespace lanewise::debug::dap

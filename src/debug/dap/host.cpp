@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <cstring>
+
 #include <utility>
 
+#include "base/error.h"
 #include "debug/dap/descriptors.h"
 
 namespace lanewise::debug::dap {
