@@ -131,6 +131,10 @@ bool Filter::Suppression::matches(const report::Location& at, const std::string&
 }
 
 bool Filter::suppresses(const report::Finding& finding) const {
+  // The device library's malloc reads a slab's header with no acquire, which no user can mend.
+  const auto in_malloc = [](const report::Location& at) { return at.function.starts_with("__ockl_dm_"); };
+  if (finding.kind == "global-race" && in_malloc(finding.location) && std::ranges::all_of(finding.related, in_malloc))
+    return true;
   return std::ranges::any_of(suppressions_, [&](const Suppression& rule) {
     const auto matches = [&](const report::Location& at) { return rule.matches(at, finding.kernel); };
     return matches_glob(rule.kind, finding.kind) &&

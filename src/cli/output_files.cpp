@@ -14,11 +14,17 @@ namespace fs = std::filesystem;
 /// The same for all of a file's names. Null for a device or a pipe, which many may share.
 std::optional<fs::path> identity(const std::string& path) {
   std::error_code error;
-  if (path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") ||
+  if (path.empty() || path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") ||
       fs::is_other(fs::status(path, error)))
     return {};
   const fs::path whole = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? std::nullopt : std::optional(whole);
+}
+
+/// Of "ARG=FILE". Empty if it has another form.
+std::string after_name(const std::string& text) {
+  const std::size_t at = text.find('=');
+  return at == text.npos ? "" : text.substr(at + 1 + (text[at + 1] == '@'));
 }
 
 }  // namespace
@@ -28,6 +34,10 @@ void check_outputs(const Invocation& invocation) {
   std::map<fs::path, std::string> uses;
   const auto reads = [&](const std::string& path) {
     if (const auto file = identity(path); file && file_exists(path)) uses.try_emplace(*file, "an input");
+  };
+  // A type and a shape may follow the name, or the rest of a structure.
+  const auto reads_array = [&](const std::string& text) {
+    for (std::size_t end = 0; end != text.npos;) reads(text.substr(0, end = text.find_first_of(":,}", end + 1)));
   };
   const auto writes = [&](std::string_view option, const std::string& path) {
     const std::optional<fs::path> file = identity(path);
@@ -40,12 +50,12 @@ void check_outputs(const Invocation& invocation) {
   for (const char* option : {"--gpu", "--suppressions", "--commands", "--triton-metadata"}) {
     for (const std::string& path : settings.all(option)) reads(path);
   }
-  for (const std::string& save : settings.all("--save")) {
-    const std::size_t at = save.find('=') + 1;
-    if (at != 0 && at != save.size()) writes("--save", save.substr(at + (save[at] == '@')));
-  }
-  for (const std::string& argument : settings.all("--arg")) {
-    if (const std::size_t at = argument.find('@'); at != argument.npos) reads(argument.substr(at + 1));
+  for (const std::string& text : settings.all("--expect")) reads_array(after_name(text));
+  for (const std::string& text : settings.all("--save")) writes("--save", after_name(text));
+  for (const char* option : {"--arg", "--set"}) {
+    for (const std::string& text : settings.all(option)) {
+      for (std::size_t at = 0; (at = text.find('@', at)) != text.npos;) reads_array(text.substr(++at));
+    }
   }
   for (const std::string_view option : {"--json", "--html", "--csv", "--sarif", "--perfetto"}) {
     const std::optional<std::string> path = settings.text(option);

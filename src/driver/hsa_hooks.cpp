@@ -55,6 +55,7 @@ Status allocate_exactly(Process& process, u64 size, u64* address, const std::fun
   const u64 gap = std::clamp<u64>(size, machine::kPageBytes, 64 << 10);
   if (size == 0 || size > std::numeric_limits<u64>::max() - gap) return allocate(size);
   Status status = allocate(size + gap);
+  if (status != kSuccess && process.quarantine.free_all()) status = allocate(size + gap);
   if (status != kSuccess) status = allocate(size);
   if (status != kSuccess) return status;
   const bool on_device = process.addresses.is_device_memory(*address);
@@ -75,8 +76,12 @@ Status pool_allocate(Process& process, Status (*original)(u64, u64, u32, u64*), 
 }
 
 Status deallocate(Process& process, Status (*original)(u64), u64 address) {
+  const std::optional<u64> size = process.addresses.part_size(address);
   process.addresses.remove_part(address);
-  return original(address);
+  if (!size || !process.launcher.holds_freed_memory() || !process.addresses.is_device_memory(address))
+    return original(address);
+  process.quarantine.hold(*size, [original, address] { original(address); });
+  return kSuccess;
 }
 
 struct PointerInfo {
@@ -242,6 +247,7 @@ void install_hsa_hooks(void* api_table) {
   if (api.core->size() < 125 || api.amd->size() < 47) {
     throw Unsupported("this ROCm runtime is too old: lanewise needs 5.2 or later");
   }
+  if (Process* process = Process::current) process->quarantine.forget();
   hook_core(api.core->entries);
   hook_amd_extensions(*api.amd);
 }

@@ -21,6 +21,7 @@ class Launcher {
 
   bool models_time() const { return tool_ && tool_->models_time(); }
   bool marks_unwritten_memory() const { return tool_ && tool_->marks_unwritten_memory(); }
+  bool holds_freed_memory() const { return tool_ && tool_->holds_freed_memory(); }
 
   struct Outcome {
     std::optional<machine::Fault> fault;

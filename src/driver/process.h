@@ -7,6 +7,7 @@
 #include "driver/kfd.h"
 #include "driver/launcher.h"
 #include "driver/loaded_code.h"
+#include "driver/quarantine.h"
 #include "driver/session.h"
 #include "driver/svm_attributes.h"
 #include "driver/waiting.h"
@@ -25,6 +26,7 @@ struct Process {
   std::atomic<bool> xnack = false;
 
   AddressSpace addresses{session.gpu_count(), gpu.memory_bytes};
+  Quarantine quarantine;
   SvmAttributes advice;
   LoadedCode code;
   Events events;

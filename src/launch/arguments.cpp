@@ -282,7 +282,7 @@ std::string pack_arguments(const object::Kernel& kernel, std::span<const Value> 
       throw InputError("{} takes {}, but was given {} of {}", subject, counted(parameter.size, "byte"),
                        is_pointer   ? "a pointer"
                        : value.type ? value.type->name
-                                    : "a structure",
+                                    : "a value",
                        counted(bytes.size(), "byte"));
     }
     const std::optional<ElementType> declared = ElementType::from_declaration(parameter.type);

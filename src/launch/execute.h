@@ -54,6 +54,8 @@ class Tool {
 
   /// Whether a program's new device memory should be filled with kUnwrittenWord.
   virtual bool marks_unwritten_memory() const { return false; }
+  /// Whether a program's freed device memory should stay unused for a while, so that a stale pointer faults.
+  virtual bool holds_freed_memory() const { return false; }
   /// Whether it gives each entry "timing": {"seconds"}. A program's events then report that time, and no other.
   virtual bool models_time() const { return false; }
   /// Whether it waits for a person. A program's other queues then wait their turn however long that takes.

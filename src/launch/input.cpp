@@ -173,6 +173,8 @@ class Opener {
       return input_.snippet ? toolchain::assemble_snippet(source, options, input_.gpu.max_lds_bytes_per_workgroup)
                             : toolchain::assemble(source, options);
     })));
+    if (input_.snippet && input_.code[0]->kernels().empty())
+      throw InputError("{} has an .end directive, which a snippet cannot have; remove it", input_.name);
     if (input_.snippet && input_.code[0]->kernels().size() > 1) input_.snippet = false;  // an included file has kernels
     if (input_.snippet && input_.code[0]->image().bytes_at(4).empty())
       warnings_.push_back(input_.name + " has no instructions");

@@ -14,6 +14,7 @@ constexpr std::size_t kReleasesRemembered = 1024;
 /// Between our own allocations, so that no index of 32 bits, times a large element, reaches a neighbour.
 constexpr u64 kGap = u64{1} << 36;
 constexpr u64 kSmallGap = u64{1} << 20;
+constexpr u64 kFar = u64{1} << 40;
 constexpr u64 kRoomyBelow = u64{1} << 45;
 constexpr u64 kAddressLimit = u64{1} << 47;
 
@@ -138,14 +139,18 @@ std::string Memory::describe(u64 address) const {
   const Allocation* above = next == allocations_.end() ? nullptr : next->second.get();
   const Allocation* below = next == allocations_.begin() ? nullptr : std::prev(next)->second.get();
   if (below && address < below->end()) return fmt::format("{} bytes into {}", address - below->address, title(*below));
-  if (const Allocation* gone = released_at(address))
+  if (const Allocation* gone = released_at(address)) {
+    if (gone->name == "registered") return "in the host's memory, which is no longer registered with the GPU";
     return fmt::format("{} bytes into {}, which has been freed", address - gone->address, title(*gone));
+  }
   if (address < kGap / 2 && (!above || address < above->address / 2) && !below)
     return address == 0 ? "a null pointer" : fmt::format("{} bytes past a null pointer", address);
+  if ((!below || address - below->end() > kFar) && (!above || above->address - address > kFar))
+    return "far from any buffer, as a pointer to the host's own memory would be";
   if (below && (!above || address - below->end() <= above->address - address))
     return address == below->end() ? "just past the end of " + title(*below)
                                    : fmt::format("{} bytes past the end of {}", address - below->end(), title(*below));
-  return above ? fmt::format("{} bytes before {}", above->address - address, title(*above)) : "in no buffer";
+  return fmt::format("{} bytes before {}", above->address - address, title(*above));
 }
 
 }  // namespace lanewise::machine

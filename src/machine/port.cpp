@@ -223,10 +223,11 @@ Fault Port::take_fault(const Wave& wave) {
   if (stray.kind == FaultKind::misaligned) {
     fault.message = fmt::format("atomic {} at {:#x}, which is not a multiple of its size", what, stray.address);
   } else if (by_offset || scratch_offset < kWindowBytes) {
-    fault.message =
-        fmt::format("{} at offset {} in scratch, of which a lane has {} bytes (recursion needs --stack-size)", what,
-                    static_cast<i32>(by_offset ? stray.address : scratch_offset / wave.registers.lanes / 4 * 4),
-                    wave.scratch_bytes);
+    fault.message = fmt::format(
+        "{} at offset {} in scratch, of which a lane has {} bytes (recursion needs --stack-size, or in a program "
+        "hipLimitStackSize)",
+        what, static_cast<i32>(by_offset ? stray.address : scratch_offset / wave.registers.lanes / 4 * 4),
+        wave.scratch_bytes);
   } else {
     const auto inside = memory_->find(stray.address);
     if (memory_->was_released(stray.address)) fault.kind = FaultKind::use_after_free;

@@ -82,8 +82,8 @@ void lower_directive(std::string& line, const Names& defined) {
 }
 
 /// Takes out each /* */ that ends on its line, and a closing "# comment". `open` says whether a longer /* has begun.
-/// Returns the length of the ; or // comment that is left at the end.
-std::size_t remove_comments(std::string& line, bool& open) {
+/// Returns the ; or // comment that is left at the end.
+std::string remove_comments(std::string& line, bool& open) {
   for (std::size_t at = 0; at < line.size(); ++at) {
     const std::string_view rest = std::string_view(line).substr(at);
     if (open) {
@@ -98,10 +98,10 @@ std::size_t remove_comments(std::string& line, bool& open) {
       for (++at; at < line.size() && line[at] != '"'; ++at) at += line[at] == '\\';
     } else if (starts_with_any(rest, {";", "//", "#"})) {
       if (rest.starts_with("# ") && !trim(std::string_view(line).substr(0, at)).empty()) line.erase(at);
-      return rest.starts_with('#') ? 0 : rest.size();
+      return rest.starts_with('#') ? "" : std::string(rest);
     }
   }
-  return 0;
+  return "";
 }
 
 Names defined_names(const Lines& lines, std::span<const std::string> defines) {
@@ -136,10 +136,11 @@ std::string clean_instruction(std::string& line, const Names& defined) {
   return comment;
 }
 
-/// The assembler would stop at .end, before what makes a snippet a kernel.
-void drop_from_end(Lines& lines) {
-  const auto is_end = [](const std::string& line) { return lower(leading(trim(line), is_name_character)) == ".end"; };
-  std::fill(std::ranges::find_if(lines, is_end), lines.end(), "");
+/// In a comment, the preprocessor would still obey a /* or a closing backslash.
+std::string disarmed(std::string_view comment) {
+  comment = trim(comment);
+  while (comment.ends_with('\\')) comment = trim(comment.substr(0, comment.size() - 1));
+  return replace_all(comment, "/*", "/ *");
 }
 
 /// A snippet runs through .text, so it can reach another section only by a label.
@@ -170,7 +171,6 @@ std::string clean_assembly(const Source& source, const target::Target* wanted, W
                            std::span<const std::string> defines) {
   Lines lines = lines_of(clean_pasted(source.text));
   extract_code(lines, wanted, source.name);
-  drop_from_end(lines);
   const Names defined = defined_names(lines, defines);
   const bool preprocessed = needs_preprocessor(join(lines, "\n"));
   bool in_metadata = false, in_comment = false, in_directive = false;
@@ -183,16 +183,16 @@ std::string clean_assembly(const Source& source, const target::Target* wanted, W
   for (std::string& line : lines) {
     if (starts_with_any(trim(line), {".amdgpu_metadata", ".end_amdgpu_metadata"})) in_metadata = trim(line)[1] == 'a';
     if (in_metadata) continue;
-    const std::size_t comment_length = remove_comments(line, in_comment);
+    const std::string last_comment = remove_comments(line, in_comment);
     lower_directive(line, defined);
     const std::string comment = clean_instruction(line, defined);
     if (comment.starts_with(';') && is_mnemonic(trim(comment.substr(1))))
       warn_once(line, ";", fmt::format("'{}' does not run; give each instruction a line", trim(comment.substr(1))));
     if (!preprocessed && trim(line).starts_with('#') && trim(trim(line).substr(1)) == "endif")
       warn_once(line, "# ", "the lines before it run whatever their condition; for the preprocessor, write #endif");
-    // In a comment, the preprocessor would still obey a /* or a closing backslash.
     in_directive |= trim(line).starts_with('#');
-    if (preprocessed && !in_directive) line.resize(line.size() - comment_length);
+    if (preprocessed && !in_directive && !last_comment.empty() && line.ends_with(last_comment))
+      line.replace(line.size() - last_comment.size(), last_comment.size(), disarmed(last_comment));
     in_directive &= trim(line).ends_with('\\');
   }
   warn_of_stranded_code(lines, source.name, warnings);

@@ -76,10 +76,13 @@ std::optional<Extent> listed_extent(std::string_view line) {
 void restore_literal(std::string& line) {
   const std::optional<Extent> extent = listed_extent(line);
   if (!extent || extent->words.size() < 2) return;
-  constexpr u32 kLiteral = 0xff;  // in a source's field
-  const u32 first = extent->words[0], literal = extent->words.back();
-  if (extent->words.size() == 2 && (first & 0xff) != kLiteral && (first >> 8 & 0xff) != kLiteral) return;
+  const u32 fields = extent->words.end()[-2], literal = extent->words.back();
+  const auto names_literal = [&](u32 at, u32 width) { return bit_field(fields, at, width) == 0xff; };
+  const bool has_literal = extent->words.size() == 2
+                               ? names_literal(0, 8) || names_literal(8, 8)
+                               : names_literal(0, 9) || names_literal(9, 9) || names_literal(18, 9);
   const std::string_view code = trim(std::string_view(line).substr(0, line.find("// ")));
+  if (!has_literal || code.find("0x") != code.npos) return;  // in hexadecimal, the literal is there already
   for (std::string_view operand : split(code, ' ')) {
     if (operand.ends_with(',')) operand.remove_suffix(1);
     const bool is_real = operand.find('.') != operand.npos;

@@ -177,6 +177,19 @@ KERNEL(acquired_too_narrowly) {
   }
 }
 
+KERNEL(acquired_too_early) {
+  if (GROUP == 0 && LANE == 0) {
+    out[0] = 42;  // global-race
+    RELEASE("agent");
+    STORE(flags, 1, DEVICE);
+  } else if (GROUP == 3 && LANE == 0) {
+    ACQUIRE("agent");
+    while (LOAD(flags, DEVICE) == 0) {}
+    ACQUIRE(EITHER("wavefront", "agent"));
+    out[1] = out[0];  // global-race
+  }
+}
+
 KERNEL(never_released) {
   if (GROUP == 0 && LANE == 0) {
     out[0] = 42;  // global-race

@@ -65,7 +65,8 @@ ASSEMBLY_FORMS = {
     "comments after directives": lambda text: (".set n, 3 # a\n/* b # c\n d # e */\n" + text).encode(),
     "comments that the preprocessor would act on": lambda text: (
         "#define N \\\n 3\n; a/*.s\n" + text.replace("s0, 3", "s0, N ; C:\\") + "// b/*/c\n").encode(),
-    "an end": lambda text: (text + ".END\nnot code").encode(),
+    "a label named .end": lambda text: text.replace("loop", ".end").encode(),
+    "a semicolon as a number": lambda text: ("#define N 56\n" + text.replace("s0, 3", "s0, ';' - N")).encode(),
     "no commas": lambda text: text.replace(",", "").encode(),
     "comments": lambda text: ("# a\n/* b\n c */" + text.replace("3\n", "3 # d\n").replace("0\n", "0 ; e\n")).encode(),
     "preprocessor": lambda text: ("#define N 3\n#if 0\ns_endpgm\n#endif\n" + text.replace("s0, 3", "s0, N")).encode(),
@@ -122,6 +123,15 @@ def test_an_older_listing_keeps_its_literal_words(lanewise):
     """
     registers = lanewise.report("run", "-", "--gpu", "gfx906", stdin=listing)["registers"]
     assert (registers["s2"], registers["s3"]) == (7, 6)
+
+
+def test_a_listing_keeps_an_inline_constant_that_looks_like_its_literal(lanewise):
+    listing = "v_fma_f64 v[0:1], 0x3f800000, v[0:1], 1.0 // 00000000001C: D6140000 03CA00FF 3F800000"
+    assert lanewise.report("run", "-", stdin=listing)["registers"]["v1"][0] == 0x3FF00000
+
+
+def test_a_snippet_with_an_end_is_refused(lanewise):
+    assert ".end directive" in lanewise.error("run", "-", stdin="s_nop 0\n.end")
 
 
 @pytest.mark.parametrize("section", [".data", '.section .text.b,"ax"'])

@@ -63,7 +63,7 @@ def line_of(path, text):
     (CONDA, "gfx1100", "overrun_by_one", "out-of-bounds", "past the end of the buffer of 400 bytes"),
     (CONDA, "gfx942", "overrun_towards_a_neighbour", "out-of-bounds", "past the end of the buffer of 4096 bytes"),
     (CONDA, "gfx1201", "use_after_free", "use-after-free", "400 bytes"),
-    (CONDA, "gfx90a", "pageable_pointer", "out-of-bounds", ""),
+    (CONDA, "gfx90a", "pageable_pointer", "out-of-bounds", "far from any buffer"),
     (CONDA, "gfx942", "overrun_managed", "out-of-bounds", "'managed' (400 bytes"),
     (CONDA, "gfx90a", "use_managed_after_free", "use-after-free", "'managed' (400 bytes"),
     (CONDA, "gfx1030", "peer_without_access", "out-of-bounds", ""),
@@ -77,6 +77,12 @@ def test_memory_fault_names_its_place_and_fails_the_program(stack, gpu, feature,
     line = line_of(PROGRAMS / "common.h", "add's access")
     assert (Path(finding["source"]["file"]).name, finding["source"]["line"]) == ("common.h", line)
     assert "Memory access fault by GPU" in result.stderr and result.stderr.count(f"common.h:{line}") == 1
+
+
+@on((DEBIAN, "gfx90a"), (CONDA, "gfx1100"))
+def test_check_keeps_a_freed_address_from_the_next_allocation(stack, gpu):
+    result = run("--gpu", gpu, "--", ready(stack).features(), "use_after_free_and_reuse", command="check")
+    assert [finding["kind"] for finding in result.report["findings"]] == ["use-after-free"], result.stderr
 
 
 @pytest.mark.parametrize("options, feature", [

@@ -125,12 +125,13 @@ def test_a_disk_that_fills_under_a_program(tmp_path):
 
 @pytest.mark.parametrize("options", [
     "--json k.s", "--save 0=./k.s", "--sarif link.s", "--json x.bin", "--save 0=out --json out",
-    "--save 0=out --save 0=./out", "--json out --sarif out"])
-def test_an_output_replaces_no_input_and_no_other_output(lanewise, tmp_path, options):
+    "--save 0=out --save 0=./out", "--json out --sarif out", "--expect 0=x.bin --save 0=x.bin"])
+@pytest.mark.parametrize("array", ["--arg @x.bin", "--arg {u32:4,@x.bin:f32}", "--set s[4:5]=@x.bin:u8:2x2"])
+def test_an_output_replaces_no_input_and_no_other_output(lanewise, tmp_path, options, array):
     (tmp_path / "k.s").write_text("s_nop 0")
     (tmp_path / "link.s").symlink_to("k.s")
     (tmp_path / "x.bin").write_text("data")
-    assert "would replace" in lanewise.error("check", "k.s", "--arg", "@x.bin", *options.split())
+    assert "would replace" in lanewise.error("check", "k.s", *array.split(), *options.split())
     assert [(tmp_path / name).read_text() for name in names(tmp_path)] == ["s_nop 0", "s_nop 0", "data"]
     lanewise("check", "k.s", "--arg", "@x.bin", "--save", "0=x.bin", "--json", "/dev/null", "--sarif", "/dev/null")
 

@@ -27,7 +27,9 @@ u64 oldest(const Outstanding& outstanding, Counter counter, Test test) {
 }  // namespace
 
 Ordering::Ordering(Context& context)
-    : context_(context), spans_compute_units_(context.descriptor.wgp_mode(context.target)) {}
+    : context_(context),
+      spans_compute_units_(context.descriptor.wgp_mode(context.target)),
+      may_lack_barriers_(context.launch.kernel && context.launch.kernel->max_block <= context.lanes) {}
 
 void Ordering::start(const Group& group) {
   groups_.of(group) = {.number = group.workgroup.number};
@@ -115,6 +117,7 @@ void Ordering::open_barrier(const Group& group, u64 tick) {
   for (WaveState& wave : waves) {
     wave.seen = seen;
     wave.acquired = acquired;
+    if (++wave.barriers_passed == 2) wave.seen_at_second_barrier = seen;
     // libclc's barrier() invalidates on its way in, not out.
     if (std::exchange(wave.l0_is_empty, false)) std::ranges::fill(wave.fresh, tick);
   }
@@ -131,6 +134,8 @@ void Ordering::invalidate(const View& view, isa::Scope scope) {
   if (scope >= isa::Scope::device) {
     self.acquired = self.seen;
     self.cached_pages.emplace();
+    self.barriers_passed = 0;
+    self.seen_at_second_barrier = 0;
   }
   if (scope < isa::Scope::workgroup || !spans_compute_units_) return;
   self.l0_is_empty = true;
@@ -138,13 +143,14 @@ void Ordering::invalidate(const View& view, isa::Scope scope) {
     self.fresh[wave] = std::max(view.passed(wave).global[Stamp::write], self.learnt[wave]);
 }
 
-/// ROCm's grid.sync() invalidates before it waits, not after. That holds for pages that have not been read in between.
+/// ROCm's grid.sync() invalidates before it waits, not after, and waits between two barriers. What it learns there
+/// holds for pages that have not been read since.
 void Ordering::read_cached(const View& view, u64 address) {
   constexpr std::size_t kFew = 8;
   WaveState& self = view.self();
   const u64 page = address / machine::kPageBytes;
   if (!self.cached_pages || std::ranges::count(*self.cached_pages, page) != 0) return;
-  self.acquired = self.seen;
+  join(self.acquired, may_lack_barriers_ ? self.seen : self.seen_at_second_barrier, view.event.tick);
   self.cached_pages->push_back(page);
   if (self.cached_pages->size() > kFew) self.cached_pages.reset();
 }

@@ -39,6 +39,8 @@ class Ordering {
     u64 last_source = 0;
     /// The pages that it has read through the caches since then, while they are few.
     std::optional<std::vector<u64>> cached_pages;
+    u32 barriers_passed = 0;  // likewise
+    u64 seen_at_second_barrier = 0;
     bool at_grid_barrier = false;
     bool l0_is_empty = false;  // it has invalidated the cache, and not touched device memory since
   };
@@ -113,6 +115,7 @@ class Ordering {
   Context& context_;
   /// A workgroup's waves have different L0 caches, so they order device memory only by waits and invalidations.
   bool spans_compute_units_;
+  bool may_lack_barriers_;  // the compiler leaves them out if a workgroup is never more than a wave
   Slots<GroupState> groups_;
   Slots<WaveState> waves_;
   std::vector<Run> runs_;

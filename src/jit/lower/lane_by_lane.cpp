@@ -230,12 +230,18 @@ class LaneEmitter {
     switch (node.op) {
       case Op::constant: return ir_.getIntN(ir::bit_count(node.type), node.immediate);
       case Op::read_sgpr: return get(carried_[node.immediate]);
-      case Op::word: return scope_.loaded_word(turn_.access(turn_[node.args[0]]), value(node.args[0]), node.immediate);
+      case Op::word: {
+        const ir::Access& access = turn_.access(turn_[node.args[0]]);
+        if (access.bytes != 8) return scope_.loaded_word(access, value(node.args[0]), node.immediate);
+        return scope_.arithmetic.whole(node.immediate == 0 ? Op::low : Op::high, std::array{value(node.args[0])});
+      }
       case Op::load: {
         const Load& load = loads_[node.immediate];
         Value* moved = scaled(load, value(load.moving));
         if (!load.is_checked) check(node, moved);
-        return ir_.CreatePtrAdd(get(load.host), load.is_checked ? moved : ir_.CreateAdd(moved, get(load.bias)));
+        Value* bytes = ir_.CreatePtrAdd(get(load.host), load.is_checked ? moved : ir_.CreateAdd(moved, get(load.bias)));
+        // Another thread's store of eight bytes is seen whole.
+        return turn_.access(node).bytes == 8 ? scope_.load(ir_.getInt64Ty(), bytes) : bytes;
       }
       default: break;
     }

@@ -154,7 +154,14 @@ __global__ void use_heap(int* sums) {
   free(const_cast<int*>(block));
 }
 
+__global__ void share_heap() {
+  volatile int* word = static_cast<int*>(malloc(16));
+  *word = 1;
+  free(const_cast<int*>(word));
+}
+
 inline void device_malloc() {
+  share_heap<<<2, 256>>>();
   const DeviceArray<int> sums(std::vector<int>(40));
   use_heap<<<1, 40>>>(sums.data);
   const std::vector<int> results = sums.read();

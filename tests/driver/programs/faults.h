@@ -23,6 +23,12 @@ inline void use_after_free() {
   add_and_wait(stale, 100);
 }
 
+inline void use_after_free_and_reuse() {
+  int* stale = DeviceArray<int>(100).data;
+  const DeviceArray<int> next(pattern<int>(100));
+  add_and_wait(stale, 100);
+}
+
 inline void pageable_pointer() { add_and_wait(pattern<int>(100).data(), 100); }
 
 inline void overrun_managed() {

@@ -44,6 +44,7 @@ const struct {
     FEATURE(overrun_by_one),
     FEATURE(overrun_towards_a_neighbour),
     FEATURE(use_after_free),
+    FEATURE(use_after_free_and_reuse),
     FEATURE(pageable_pointer),
     FEATURE(overrun_managed),
     FEATURE(use_managed_after_free),
