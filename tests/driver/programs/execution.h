@@ -154,14 +154,13 @@ __global__ void use_heap(int* sums) {
   free(const_cast<int*>(block));
 }
 
-__global__ void share_heap() {
-  volatile int* word = static_cast<int*>(malloc(16));
-  *word = 1;
-  free(const_cast<int*>(word));
-}
+__global__ void allocate_each(void** blocks) { blocks[blockIdx.x * blockDim.x + threadIdx.x] = malloc(16); }
+__global__ void free_each(void** blocks) { free(blocks[blockIdx.x * blockDim.x + threadIdx.x]); }
 
 inline void device_malloc() {
-  share_heap<<<2, 256>>>();
+  const DeviceArray<void*> blocks(512);
+  allocate_each<<<2, 256>>>(blocks.data);
+  free_each<<<2, 256>>>(blocks.data);
   const DeviceArray<int> sums(std::vector<int>(40));
   use_heap<<<1, 40>>>(sums.data);
   const std::vector<int> results = sums.read();
