@@ -40,8 +40,11 @@ struct Core {
   Port port;
   /// For the JIT's prefetches: by window, where each eight lanes went last.
   u64 trails[4 * Port::kWindowsOfAKind][ir::kMaxLanes / 8] = {};
-  /// For the JIT: how many more waves should not try to take a loop lane by lane.
-  u8 lane_loop_rests[61] = {};
+  /// For the JIT: how many more waves should not try to take a loop lane by lane, and how many after the next that
+  /// loses.
+  struct Rest {
+    u8 left, next;
+  } lane_loop_rests[61] = {};
   std::vector<CacheLine> lines;
 };
 

@@ -11,13 +11,14 @@ using ir::Id;
 using ir::Op;
 using llvm::Value;
 using machine::Window;
+using Rest = machine::Core::Rest;
 using Kind = LaneLoop::Variable::Kind;
 
 /// No wave yields in here, so this bounds the wait for a time-out.
 constexpr u64 kMostTurns = 1 << 16;
 constexpr u64 kLongestStep = 1 << 16;  // so that no product overflows
 constexpr u64 kLaneStartCost = 60;     // as in LaneLoop
-constexpr u8 kRest = 100;  // waves that take the ordinary block, after one that would have been quicker there
+constexpr u8 kLongestRest = 127;
 
 /// The variable whose bit a lane sets just as it leaves. If it starts clear, it is so in every turn.
 std::optional<u64> find_leavers(const ir::Program& turn) {
@@ -46,7 +47,8 @@ class LaneEmitter {
     exec_ = scope_.load(mask_type_, scope_.sgpr(ir::sreg::exec));
     llvm::BasicBlock *start = scope_.new_block(), *next_lane = scope_.new_block(), *done = scope_.new_block();
     constexpr u64 kPlaces = std::extent_v<decltype(machine::Core::lane_loop_rests)>;
-    rest_ = scope_.at(scope_.core, offsetof(machine::Core, lane_loop_rests) + block_.first_site % kPlaces);
+    rest_ =
+        scope_.at(scope_.core, offsetof(machine::Core, lane_loop_rests) + sizeof(Rest) * (block_.first_site % kPlaces));
     Value* rest = scope_.load(ir_.getInt8Ty(), rest_);
     scope_.store(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, rest, ir_.getInt8(1)), rest_);
     Value* may_start = ir_.CreateAnd(ir_.CreateIsNull(rest), ir_.CreateIsNotNull(exec_));
@@ -80,14 +82,15 @@ class LaneEmitter {
   }
 
  private:
-  /// A load's address is `fixed` + `scale` * `moving`, of which only the last changes from turn to turn.
+  /// A load's address is a part that is fixed for the lane, plus `scale` * `moving`.
   struct Load {
-    Value* fixed = nullptr;
     u64 scale = 1;
     Id moving = ir::kNone;
-    bool is_checked = false;  // for all the turns that the lane may make
-    // Variables that describe its window. The bias is `fixed` as an offset into that.
-    Value *bias = nullptr, *host = nullptr, *starts = nullptr;
+    // Variables: its window, and the fixed part as an offset into that.
+    Value *address = nullptr, *host = nullptr, *starts = nullptr, *bias = nullptr;
+    // If it has been checked for all the turns that the lane may make: its first bytes, and how far each turn takes it.
+    Value* row = nullptr;
+    u64 step = 0;
   };
 
   Value* variable(Value* initial) {
@@ -105,6 +108,12 @@ class LaneEmitter {
     std::vector<std::pair<Value*, Value*>> saved;  // a register and its copy
     llvm::Type* row = llvm::FixedVectorType::get(ir_.getInt32Ty(), scope_.lanes);
     for (const ir::Node& node : turn_.nodes) {
+      if (node.op == Op::load) {
+        Load& load = loads_[node.immediate];
+        for (Value** made : {&load.address, &load.starts, &load.bias}) *made = scope_.variable(ir_.getInt64Ty());
+        load.host = scope_.variable(ir_.getPtrTy());
+        read_window(node);
+      }
       if (node.op != Op::write_sgpr || !loop_.variables[node.immediate].is_result) continue;
       const Kind kind = loop_.variables[node.immediate].kind;
       const std::vector<u32>& registers = loop_.variables[node.immediate].registers;
@@ -120,7 +129,7 @@ class LaneEmitter {
     const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
     ir_.SetInsertPoint(give_up_ = scope_.new_block());
     for (const auto [vgpr, copy] : saved) scope_.store(scope_.load(row, copy), vgpr);
-    scope_.store(ir_.getInt8(kRest), rest_);
+    rest_if(ir_.getTrue());
     ir_.CreateBr(otherwise);
   }
 
@@ -142,7 +151,7 @@ class LaneEmitter {
       if (node.op == Op::write_sgpr && node.immediate != leavers_)
         carried_[node.immediate] = variable(initial_value(loop_.variables[node.immediate]));
     }
-    left_ = variable(ir_.getInt64(kMostTurns));
+    last_turn_ = ir_.getInt64(kMostTurns - 1);
     for (Id id = 0; id < values_.size(); ++id) {
       const ir::Node& node = turn_[id];
       if (node.op == Op::load) {
@@ -157,10 +166,11 @@ class LaneEmitter {
 
   /// Takes the lane to its end, and returns how many turns that took.
   Value* emit_turns() {
-    Value* most = get(left_);
+    Value* counter = variable(ir_.getInt64(0));
     llvm::BasicBlock *head = scope_.new_block(), *stays = scope_.new_block(), *after = scope_.new_block();
     ir_.CreateBr(head);
     ir_.SetInsertPoint(head);
+    this_turn_ = get(counter);
     for (Id id = 0; id < values_.size(); ++id) {
       if (turn_[id].op == Op::read_sgpr || turn_[id].op == Op::load) value(id);
     }
@@ -169,15 +179,15 @@ class LaneEmitter {
       Value* next = value(node.args[0]);
       if (node.immediate != leavers_) ir_.CreateStore(next, carried_[node.immediate]);
     }
-    Value* left = get(left_);
+    Value* turns = ir_.CreateAdd(this_turn_, ir_.getInt64(1));
+    ir_.CreateStore(turns, counter);
     ir_.CreateCondBr(value(turn_.exit.value), stays, after,
                      llvm::MDBuilder(ir_.getContext()).createBranchWeights(15, 1));
     ir_.SetInsertPoint(stays);
-    ir_.CreateStore(ir_.CreateSub(left, ir_.getInt64(1)), left_);
-    go_on_if(ir_.CreateIsNotNull(get(left_)));
+    go_on_if(ir_.CreateICmpULE(turns, last_turn_));
     ir_.CreateBr(head);
     ir_.SetInsertPoint(after);
-    return ir_.CreateAdd(ir_.CreateSub(most, left), ir_.getInt64(1));
+    return turns;
   }
 
   /// The wave's scalars are as the lanes that stayed longest left them.
@@ -214,7 +224,16 @@ class LaneEmitter {
     Value* lanes = ir_.CreateZExt(ir_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, exec_), ir_.getInt64Ty());
     Value* alone = ir_.CreateAdd(times(lanes, kLaneStartCost), times(get(total_), loop_.cost_alone));
     Value* in_wave = times(ir_.CreateMul(lanes, get(longest_)), loop_.cost_in_wave);
-    scope_.store(ir_.CreateSelect(ir_.CreateICmpUGT(alone, in_wave), ir_.getInt8(kRest), ir_.getInt8(0)), rest_);
+    rest_if(ir_.CreateICmpUGT(alone, in_wave));
+  }
+
+  /// One wave's rows may be unlike the others', so rests grow only as waves lose in a row.
+  void rest_if(Value* lost) {
+    Value* place = scope_.at(rest_, offsetof(Rest, next));
+    Value* length = ir_.CreateSelect(lost, scope_.load(ir_.getInt8Ty(), place), ir_.getInt8(0));
+    scope_.store(length, rest_);
+    Value* longer = ir_.CreateOr(ir_.CreateShl(length, 1), ir_.CreateZExt(lost, ir_.getInt8Ty()));
+    scope_.store(ir_.CreateAnd(longer, kLongestRest), place);
   }
 
   void go_on_if(Value* condition) {
@@ -237,9 +256,8 @@ class LaneEmitter {
       }
       case Op::load: {
         const Load& load = loads_[node.immediate];
-        Value* moved = scaled(load, value(load.moving));
-        if (!load.is_checked) check(node, moved);
-        Value* bytes = ir_.CreatePtrAdd(get(load.host), load.is_checked ? moved : ir_.CreateAdd(moved, get(load.bias)));
+        Value* bytes = load.row ? ir_.CreatePtrAdd(load.row, ir_.CreateMul(this_turn_, ir_.getInt64(load.step)))
+                                : place(load, check(node, value(load.moving)));
         // Another thread's store of eight bytes is seen whole.
         return turn_.access(node).bytes == 8 ? scope_.load(ir_.getInt64Ty(), bytes) : bytes;
       }
@@ -254,9 +272,12 @@ class LaneEmitter {
     return ir_.CreateMul(ir_.CreateZExt(number, ir_.getInt64Ty()), ir_.getInt64(load.scale));
   }
 
-  void split_address(const ir::Node& node, Load& load) {
-    load.fixed = ir_.getInt64(i64{turn_.access(node).offset});
-    const auto add = [&](Value* number) { load.fixed = ir_.CreateAdd(load.fixed, scaled(load, number)); };
+  Value* place(const Load& load, Value* offset) { return ir_.CreatePtrAdd(get(load.host), offset); }
+
+  /// Returns the fixed part.
+  Value* split_address(const ir::Node& node, Load& load) {
+    Value* fixed = ir_.getInt64(i64{turn_.access(node).offset});
+    const auto add = [&](Value* number) { fixed = ir_.CreateAdd(scaled(load, number), fixed); };
     for (load.moving = node.args[0]; turn_[load.moving].type == ir::Type::b64 && turn_[load.moving].arity == 2;) {
       const Op op = turn_[load.moving].op;
       auto [moving, other] = std::pair(turn_[load.moving].args[0], turn_[load.moving].args[1]);
@@ -268,34 +289,31 @@ class LaneEmitter {
       } else if (op == Op::shift_left && turn_[other].op == Op::constant) {
         load.scale <<= turn_[other].immediate % 64;
       } else {
-        return;
+        break;
       }
       load.moving = moving;
     }
+    return fixed;
   }
 
   /// A load that goes forwards in even steps is checked once, and limits the lane's turns to those that fit its window.
   void start_load(const ir::Node& node) {
     Load& load = loads_[node.immediate];
-    split_address(node, load);
-    for (Value** made : {&load.bias, &load.starts}) *made = scope_.variable(ir_.getInt64Ty());
-    load.host = scope_.variable(ir_.getPtrTy());
-    read_window(node);
+    Value* fixed = split_address(node, load);
+    ir_.CreateStore(ir_.CreateSub(fixed, get(load.address)), load.bias);
 
     const ir::Node& moving = turn_[load.moving];
     const u64 step = moving.op == Op::read_sgpr ? loop_.variables[moving.immediate].step.value_or(0) : 0;
     if (step - 1 >= kLongestStep || load.scale - 1 >= kLongestStep) return;
-    load.is_checked = true;
-    Value *first = get(carried_[moving.immediate]), *moved = scaled(load, first);
-    check(node, moved);
+    Value *first = get(carried_[moving.immediate]), *offset = check(node, first);
+    load.row = place(load, offset);
+    load.step = step * load.scale;
     const auto limit_turns = [&](Value* room, u64 each) {
-      Value* turns = ir_.CreateAdd(ir_.CreateUDiv(room, ir_.getInt64(each)), ir_.getInt64(1));
-      ir_.CreateStore(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, get(left_), turns), left_);
+      last_turn_ =
+          ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, last_turn_, ir_.CreateUDiv(room, ir_.getInt64(each)));
     };
-    limit_turns(ir_.CreateAdd(get(load.starts), ir_.CreateNot(ir_.CreateAdd(moved, get(load.bias)))),
-                step * load.scale);
+    limit_turns(ir_.CreateAdd(get(load.starts), ir_.CreateNot(offset)), load.step);
     if (moving.type == ir::Type::b32) limit_turns(ir_.CreateZExt(ir_.CreateNot(first), ir_.getInt64Ty()), step);
-    ir_.CreateStore(ir_.CreatePtrAdd(get(load.host), get(load.bias)), load.host);
   }
 
   u32 site(const ir::Node& load) const { return block_.first_site + loop_.loads[load.immediate]; }
@@ -303,24 +321,29 @@ class LaneEmitter {
   void read_window(const ir::Node& node) {
     const Load& load = loads_[node.immediate];
     const auto field = [&](u64 offset) { return scope_.window(region_.window(site(node)), offset); };
-    ir_.CreateStore(ir_.CreateSub(load.fixed, field(offsetof(Window, address))), load.bias);
+    ir_.CreateStore(field(offsetof(Window, address)), load.address);
     ir_.CreateStore(field(offsetof(Window, host)), load.host);
     ir_.CreateStore(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, field(offsetof(Window, size)),
                                               ir_.getInt64(turn_.access(node).bytes - 1)),
                     load.starts);
   }
 
-  /// Moves the window, if the load misses it.
-  void check(const ir::Node& node, Value* moved) {
+  /// Returns the load's offset in its window, which it moves if need be.
+  Value* check(const ir::Node& node, Value* moving) {
     const Load& load = loads_[node.immediate];
     llvm::BasicBlock* found = scope_.new_block();
-    Value* fits = ir_.CreateICmpULT(ir_.CreateAdd(moved, get(load.bias)), get(load.starts));
-    ir_.SetInsertPoint(scope_.branch_rarely_elsewhere(fits, found));
-    go_on_if(ir_.CreateIsNotNull(scope_.locate(site(node), region_.window(site(node)), ir_.CreateAdd(load.fixed, moved),
-                                               ir_.getInt64(turn_.access(node).bytes))));
+    Value* offset = variable(ir_.CreateAdd(scaled(load, moving), get(load.bias)));
+    ir_.SetInsertPoint(scope_.branch_rarely_elsewhere(ir_.CreateICmpULT(get(offset), get(load.starts)), found));
+    Value* before = get(load.address);
+    go_on_if(
+        ir_.CreateIsNotNull(scope_.locate(site(node), region_.window(site(node)), ir_.CreateAdd(before, get(offset)),
+                                          ir_.getInt64(turn_.access(node).bytes))));
     read_window(node);
+    Value* shift = ir_.CreateSub(before, get(load.address));
+    for (Value* each : {offset, load.bias}) ir_.CreateStore(ir_.CreateAdd(get(each), shift), each);
     ir_.CreateBr(found);
     ir_.SetInsertPoint(found);
+    return get(offset);
   }
 
   Scope& scope_;
@@ -337,8 +360,8 @@ class LaneEmitter {
   std::map<u64, Value*> carried_;  // by place, variables for what changes
   std::map<u64, Value*> results_;  // by place, variables for the scalar registers that change
   Value *exec_ = nullptr, *lane_ = nullptr, *rest_ = nullptr;
-  // Variables that count turns: the most that a lane has made, those of all, and those that this lane may yet make.
-  Value *longest_ = nullptr, *total_ = nullptr, *left_ = nullptr;
+  Value *longest_ = nullptr, *total_ = nullptr;  // variables: the most turns that a lane has made, and those of all
+  Value *this_turn_ = nullptr, *last_turn_ = nullptr;  // from zero; the lane may not go beyond the last
   llvm::BasicBlock* give_up_ = nullptr;
 };
 
