@@ -18,6 +18,7 @@ using Kind = LaneLoop::Variable::Kind;
 constexpr u64 kMostTurns = 1 << 16;
 constexpr u64 kLongestStep = 1 << 16;  // so that no product overflows
 constexpr u64 kLaneStartCost = 60;     // as in LaneLoop
+constexpr u64 kBytesAhead = 2048;      // rows mostly follow one another
 constexpr u8 kLongestRest = 127;
 
 /// The variable whose bit a lane sets just as it leaves. If it starts clear, it is so in every turn.
@@ -308,6 +309,7 @@ class LaneEmitter {
     Value *first = get(carried_[moving.immediate]), *offset = check(node, first);
     load.row = place(load, offset);
     load.step = step * load.scale;
+    for (const u64 line : {0, 64}) scope_.prefetch(scope_.at(load.row, kBytesAhead + line), false, 1);
     const auto limit_turns = [&](Value* room, u64 each) {
       last_turn_ =
           ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, last_turn_, ir_.CreateUDiv(room, ir_.getInt64(each)));
