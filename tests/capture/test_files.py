@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from limits.host import kill_while_writing
 from support.command import ENGINES, PROGRAM, args
 
 KERNELS = Path(__file__).with_name("kernels.cl")
@@ -123,9 +124,7 @@ def test_no_earlier_file_is_lost(lanewise, code):
     assert saved(lanewise) == ["scale-0.lwcap"]
 
     slow = subprocess.Popen([PROGRAM, "run", *map(str, scale(code, "random:i32:8000000"))], cwd=lanewise.folder)
-    while not any("/saved/" in str(file.resolve()) for file in Path(f"/proc/{slow.pid}/fd").iterdir()):
-        assert slow.poll() is None
-    slow.kill()
+    kill_while_writing(slow, lanewise.folder / "saved")
     assert slow.wait() == -signal.SIGKILL
     assert [name for name in saved(lanewise) if name.endswith(".lwcap")] == ["scale-0.lwcap"]
 

@@ -5,6 +5,7 @@ import functools
 import os
 import resource
 import shlex
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -58,6 +59,25 @@ def wait_until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.002)
     return result
+
+
+def writes_in(process, folder):
+    try:
+        return any(os.readlink(path).startswith(f"{folder}/") for path in Path(f"/proc/{process.pid}/fd").iterdir())
+    except OSError:
+        return False
+
+
+def kill_while_writing(process, folder):
+    """The process is held still while it is looked at, so it cannot finish between the look and the kill."""
+    def caught():
+        process.send_signal(signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        return writes_in(process, folder) or process.send_signal(signal.SIGCONT)
+
+    with process:
+        wait_until(caught)
+        process.kill()
 
 
 def is_running(pid):

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from driver.stacks import DEBIAN, module
-from limits.host import (GIB, MIB, capped, is_running, needs_memory_cap, stuck_compiler, wait_until, with_own_mounts,
-                         without_privilege)
+from limits.host import (GIB, MIB, capped, is_running, kill_while_writing, needs_memory_cap, stuck_compiler, wait_until,
+                         with_own_mounts, without_privilege)
 from support.command import PROGRAM, ROOT, args
 
 SAXPY = [ROOT / "examples/saxpy.cl", *args("zeros:f32:8", "zeros:f32:8", "f32:1", "u32:8")]
@@ -222,30 +222,11 @@ def test_a_pipe_that_does_not_block(tmp_path):
 
 # A kill, and Ctrl-C
 
-def writes_in(process, folder):
-    try:
-        return any(os.readlink(path).startswith(f"{folder}/") for path in Path(f"/proc/{process.pid}/fd").iterdir())
-    except OSError:
-        return False
-
-
-def kill_while_writing(folder, *arguments):
-    """The process is held still while it is looked at, so it cannot finish between the look and the kill."""
-    def caught():
-        process.send_signal(signal.SIGSTOP)
-        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
-        return writes_in(process, folder) or process.send_signal(signal.SIGCONT)
-
-    with start(*arguments) as process:
-        wait_until(caught)
-        process.kill()
-
-
 def test_a_kill_during_a_save(tmp_path):
     folder = tmp_path / "saved"
     folder.mkdir()
     (folder / "out.npy").write_text("old")
-    kill_while_writing(folder, "run", "k.s", *args(f"zeros:u8:{4 * GIB}"), "--save", "0=saved/out.npy")
+    kill_while_writing(start("run", "k.s", *args(f"zeros:u8:{4 * GIB}"), "--save", "0=saved/out.npy"), folder)
     assert names(folder) == ["out.npy"] and (folder / "out.npy").read_text() == "old"
 
 
