@@ -95,13 +95,6 @@ std::string temporary_root() {
   return root && *root ? root : "/tmp";
 }
 
-/// Such as /dev/null, or /dev/stdout even where that leads to a file.
-bool is_stream(const std::string& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0 &&
-         (!S_ISREG(status.st_mode) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/"));
-}
-
 }  // namespace
 
 Bytes Bytes::holding(std::string content) {
@@ -223,6 +216,12 @@ int open_or_throw(const std::string& path, int flags) {
   const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0600);
   if (descriptor < 0) fail("open", path);
   return descriptor;
+}
+
+bool is_stream(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 &&
+         (!S_ISREG(status.st_mode) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/"));
 }
 
 bool file_exists(std::string_view path) { return access(std::string(path).c_str(), F_OK) == 0; }

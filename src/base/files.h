@@ -69,6 +69,8 @@ void write_all(int descriptor, std::string_view text, std::string_view name);
 void check_writable(std::string_view path);
 
 bool file_exists(std::string_view path);
+/// Such as /dev/null, or /dev/stdout even where that leads to a file.
+bool is_stream(const std::string& path);
 /// In lower case, with its dot; empty if there is none.
 std::string extension(std::string_view path);
 /// "." for a bare name.

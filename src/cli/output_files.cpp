@@ -13,10 +13,8 @@ namespace fs = std::filesystem;
 
 /// The same for all of a file's names. Null for a device or a pipe, which many may share.
 std::optional<fs::path> identity(const std::string& path) {
+  if (path.empty() || path == "-" || is_stream(path)) return {};
   std::error_code error;
-  if (path.empty() || path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") ||
-      fs::is_other(fs::status(path, error)))
-    return {};
   const fs::path whole = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? std::nullopt : std::optional(whole);
 }

@@ -76,10 +76,10 @@ Status pool_allocate(Process& process, Status (*original)(u64, u64, u32, u64*), 
 }
 
 Status deallocate(Process& process, Status (*original)(u64), u64 address) {
-  const std::optional<u64> size = process.addresses.part_size(address);
+  const bool holds = process.launcher.holds_freed_memory() && process.addresses.is_device_memory(address);
+  const std::optional<u64> size = holds ? process.addresses.part_size(address) : std::nullopt;
   process.addresses.remove_part(address);
-  if (!size || !process.launcher.holds_freed_memory() || !process.addresses.is_device_memory(address))
-    return original(address);
+  if (!size) return original(address);
   process.quarantine.hold(*size, [original, address] { original(address); });
   return kSuccess;
 }

@@ -64,17 +64,6 @@ class Analyser {
     return true;
   }
 
-  /// Whether `id` is 1 in the lanes of the mask where the 32-bit `sum` carried, and 0 in its other lanes.
-  bool is_carry_of(Id id, Id sum) const {
-    const Node& choice = program_[id];
-    if (choice.op != Op::select || !program_[choice.args[1]].is_constant(1) || !program_[choice.args[2]].is_constant(0))
-      return false;
-    const Node* carry = &program_[choice.args[0]];
-    if (carry->op == Op::bit_and && ir::implies(program_, mask_, carry->args[1])) carry = &program_[carry->args[0]];
-    return carry->op == Op::less_unsigned && carry->args[0] == sum &&
-           std::ranges::count(program_[sum].arguments(), carry->args[1]) != 0;
-  }
-
   /// A 64-bit shift whose high word was then masked, so that only the low word of what was shifted counts.
   bool peel_narrowed_shift(Address& address) const {
     const Term whole = address.varying;
@@ -102,7 +91,7 @@ class Analyser {
     if (!is_add(whole.low.id) || !is_add(whole.high.id)) return false;
     const Node& low = program_[whole.low.id];
     const Node& high = program_[whole.high.id];
-    if (!is_carry_of(high.args[1], whole.low.id)) return false;
+    if (carried_sum(program_, high.args[1], mask_) != whole.low.id) return false;
     Term a{word(low.args[0]), word(high.args[0]), whole.scale}, b{word(low.args[1]), {}, whole.scale};
     if (const Node& highs = program_[high.args[0]]; is_add(high.args[0]) && highs.varying) {
       a.high = word(highs.args[0]);
@@ -118,6 +107,18 @@ class Analyser {
 };
 
 }  // namespace
+
+Id carried_sum(const ir::Program& program, Id id, Id mask) {
+  const Node& choice = program[id];
+  if (choice.op != Op::select || !program[choice.args[1]].is_constant(1) || !program[choice.args[2]].is_constant(0))
+    return ir::kNone;
+  const Node* carry = &program[choice.args[0]];
+  if (carry->op == Op::bit_and && ir::implies(program, mask, carry->args[1])) carry = &program[carry->args[0]];
+  if (carry->op != Op::less_unsigned) return ir::kNone;
+  const Node& sum = program[carry->args[0]];
+  const bool is_add = sum.op == Op::add && sum.type == ir::Type::b32;
+  return is_add && std::ranges::count(sum.arguments(), carry->args[1]) != 0 ? carry->args[0] : ir::kNone;
+}
 
 Address split_address(const ir::Program& program, const Node& memory) {
   const Analyser analyser(program, memory.args[1]);

@@ -36,6 +36,10 @@ struct Address {
   auto operator<=>(const Address&) const = default;
 };
 
+/// The 32-bit sum, if any, such that `id` is 1 in the lanes of `mask` where it carried, and 0 in the mask's other
+/// lanes.
+ir::Id carried_sum(const ir::Program& program, ir::Id id, ir::Id mask);
+
 /// The terms alone, whatever their strides.
 Address split_address(const ir::Program& program, const ir::Node& memory);
 

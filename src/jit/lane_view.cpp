@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/address.h"
+
 namespace lanewise::jit {
 
 using ir::Id;
@@ -117,12 +119,9 @@ void LaneView::join_carry(Id id) {
   const auto is_add = [&](const Node& node) { return node.op == Op::add && node.type == Type::b32; };
   const Node upper = made(values_[id].id);
   if (!is_add(upper)) return;
-  const Node choice = made(upper.args[1]);
-  if (choice.op != Op::select || !made(choice.args[1]).is_constant(1) || !made(choice.args[2]).is_constant(0)) return;
-  const Node carry = made(choice.args[0]);
-  if (carry.op != Op::less_unsigned) return;
-  const Node lower = made(carry.args[0]), highs = made(upper.args[0]);
-  if (!is_add(lower) || std::ranges::count(lower.arguments(), carry.args[1]) == 0) return;
+  const Id low_sum = carried_sum(builder.program(), upper.args[1], builder.b1(true).id);
+  if (low_sum == ir::kNone) return;
+  const Node lower = made(low_sum), highs = made(upper.args[0]);
 
   std::array high_words =
       is_add(highs) ? std::array{highs.args[0], highs.args[1]} : std::array{upper.args[0], builder.b32(0).id};
@@ -134,7 +133,7 @@ void LaneView::join_carry(Id id) {
   const auto addend = [&](int i) { return pack(Value{&builder, lower.args[i]}, Value{&builder, high_words[i]}); };
   const Value sum = addend(0) + addend(1);
   for (Value& value : values_) {
-    if (value && value.id == carry.args[0]) value = low(sum);
+    if (value && value.id == low_sum) value = low(sum);
   }
   values_[id] = high(sum);
 }

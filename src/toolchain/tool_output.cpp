@@ -51,8 +51,10 @@ void drop_host_code(Lines& lines) {
 }
 
 struct Extent {
-  u64 start, end;
+  u64 start;
   std::vector<u32> words;
+
+  u64 end() const { return start + 4 * words.size(); }
 };
 
 /// From a listing's "// 000000000008: 800202FF 00000001".
@@ -68,7 +70,7 @@ std::optional<Extent> listed_extent(std::string_view line) {
     if (word.size() == 8 && leading(word, is_hex_digit) == word)
       encoding.push_back(parse_unsigned(fmt::format("0x{}", word)).value_or(0));
   }
-  return Extent{*start, *start + 4 * encoding.size(), encoding};
+  return Extent{*start, encoding};
 }
 
 /// Older listings show a literal word as a plain number where that would fit in the instruction. Assembled so, it would
@@ -102,7 +104,7 @@ void restore_zeros(Lines& lines) {
     if (trim(line) == "...") gap = &line;
     const std::optional<Extent> extent = listed_extent(line);
     if (!extent) continue;
-    if (gap && before && before->end < extent->start) *gap = fmt::format(".zero {}", extent->start - before->end);
+    if (gap && before && before->end() < extent->start) *gap = fmt::format(".zero {}", extent->start - before->end());
     before = extent;
     gap = nullptr;
   }

@@ -32,10 +32,7 @@ Value* BlockEmitter::emit() {
     if (!plan_.stages[stage].looped.empty()) emit_loop(stage);
     if (!plan_.stages[stage].may_fault) continue;
     Value* faulted = scope_.load(ir_.getInt8Ty(), scope_.at(scope_.core, offsetof(machine::Core, port.faulted)));
-    llvm::BasicBlock* fine = scope_.new_block();
-    ir_.CreateCondBr(ir_.CreateIsNull(faulted), fine, on_fault_,
-                     llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
-    ir_.SetInsertPoint(fine);
+    scope_.go_on_if(ir_.CreateIsNull(faulted), on_fault_);
   }
   return program_.exit.value == ir::kNone ? nullptr : scalars_[program_.exit.value];
 }

@@ -73,14 +73,9 @@ class FunctionEmitter {
 
   /// Starts a wave at an entry.
   void emit_turn() {
-    const auto set = [&](Value* value) {
-      Value* variable = scope_.variable(value->getType());
-      ir_.CreateStore(value, variable);
-      return variable;
-    };
-    wave_ = set(function_.getArg(4));
-    entry_ = set(function_.getArg(3));
-    meeting_ = set(ir_.getInt32(kNowhere));
+    wave_ = scope_.variable(function_.getArg(4));
+    entry_ = scope_.variable(function_.getArg(3));
+    meeting_ = scope_.variable(ir_.getInt32(kNowhere));
     ir_.CreateBr(turn_ = scope_.new_block());
     ir_.SetInsertPoint(turn_);
     scope_.switch_wave(ir_.CreateLoad(ir_.getPtrTy(), wave_));

@@ -60,9 +60,9 @@ class LaneEmitter {
     ir_.CreateCondBr(may_start, start, otherwise);
     ir_.SetInsertPoint(start);
     prepare(otherwise);
-    Value* waiting = variable(exec_);
-    longest_ = variable(ir_.getInt64(0));
-    total_ = variable(ir_.getInt64(0));
+    Value* waiting = scope_.variable(exec_);
+    longest_ = scope_.variable(ir_.getInt64(0));
+    total_ = scope_.variable(ir_.getInt64(0));
     ir_.CreateBr(next_lane);
 
     ir_.SetInsertPoint(next_lane);
@@ -94,12 +94,6 @@ class LaneEmitter {
     u64 step = 0;
   };
 
-  Value* variable(Value* initial) {
-    Value* made = scope_.variable(initial->getType());
-    ir_.CreateStore(initial, made);
-    return made;
-  }
-
   Value* get(Value* variable) {
     return ir_.CreateLoad(llvm::cast<llvm::AllocaInst>(variable)->getAllocatedType(), variable);
   }
@@ -122,7 +116,8 @@ class LaneEmitter {
         for (const u32 number : registers) saved.emplace_back(scope_.vgpr(number), scope_.temporary_row(saved.size()));
       } else {
         Value* old = scope_.load(kind == Kind::scalar ? ir_.getInt32Ty() : mask_type_, scope_.sgpr(registers[0]));
-        results_[node.immediate] = variable(kind == Kind::kept_bit ? ir_.CreateAnd(old, ir_.CreateNot(exec_)) : old);
+        results_[node.immediate] =
+            scope_.variable(kind == Kind::kept_bit ? ir_.CreateAnd(old, ir_.CreateNot(exec_)) : old);
       }
     }
     for (const auto [vgpr, copy] : saved) scope_.store(scope_.load(row, vgpr), copy);
@@ -150,7 +145,7 @@ class LaneEmitter {
   void start_lane() {
     for (const ir::Node& node : turn_.nodes) {
       if (node.op == Op::write_sgpr && node.immediate != leavers_)
-        carried_[node.immediate] = variable(initial_value(loop_.variables[node.immediate]));
+        carried_[node.immediate] = scope_.variable(initial_value(loop_.variables[node.immediate]));
     }
     last_turn_ = ir_.getInt64(kMostTurns - 1);
     for (Id id = 0; id < values_.size(); ++id) {
@@ -167,7 +162,7 @@ class LaneEmitter {
 
   /// Takes the lane to its end, and returns how many turns that took.
   Value* emit_turns() {
-    Value* counter = variable(ir_.getInt64(0));
+    Value* counter = scope_.variable(ir_.getInt64(0));
     llvm::BasicBlock *head = scope_.new_block(), *stays = scope_.new_block(), *after = scope_.new_block();
     ir_.CreateBr(head);
     ir_.SetInsertPoint(head);
@@ -185,7 +180,7 @@ class LaneEmitter {
     ir_.CreateCondBr(value(turn_.exit.value), stays, after,
                      llvm::MDBuilder(ir_.getContext()).createBranchWeights(15, 1));
     ir_.SetInsertPoint(stays);
-    go_on_if(ir_.CreateICmpULE(turns, last_turn_));
+    scope_.go_on_if(ir_.CreateICmpULE(turns, last_turn_), give_up_);
     ir_.CreateBr(head);
     ir_.SetInsertPoint(after);
     return turns;
@@ -235,12 +230,6 @@ class LaneEmitter {
     scope_.store(length, rest_);
     Value* longer = ir_.CreateOr(ir_.CreateShl(length, 1), ir_.CreateZExt(lost, ir_.getInt8Ty()));
     scope_.store(ir_.CreateAnd(longer, kLongestRest), place);
-  }
-
-  void go_on_if(Value* condition) {
-    llvm::BasicBlock* onwards = scope_.new_block();
-    ir_.CreateCondBr(condition, onwards, give_up_, llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
-    ir_.SetInsertPoint(onwards);
   }
 
   /// Each value is worked out where it is first needed.
@@ -334,12 +323,12 @@ class LaneEmitter {
   Value* check(const ir::Node& node, Value* moving) {
     const Load& load = loads_[node.immediate];
     llvm::BasicBlock* found = scope_.new_block();
-    Value* offset = variable(ir_.CreateAdd(scaled(load, moving), get(load.bias)));
+    Value* offset = scope_.variable(ir_.CreateAdd(scaled(load, moving), get(load.bias)));
     ir_.SetInsertPoint(scope_.branch_rarely_elsewhere(ir_.CreateICmpULT(get(offset), get(load.starts)), found));
     Value* before = get(load.address);
-    go_on_if(
-        ir_.CreateIsNotNull(scope_.locate(site(node), region_.window(site(node)), ir_.CreateAdd(before, get(offset)),
-                                          ir_.getInt64(turn_.access(node).bytes))));
+    Value* located = scope_.locate(site(node), region_.window(site(node)), ir_.CreateAdd(before, get(offset)),
+                                   ir_.getInt64(turn_.access(node).bytes));
+    scope_.go_on_if(ir_.CreateIsNotNull(located), give_up_);
     read_window(node);
     Value* shift = ir_.CreateSub(before, get(load.address));
     for (Value* each : {offset, load.bias}) ir_.CreateStore(ir_.CreateAdd(get(each), shift), each);

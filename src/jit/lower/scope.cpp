@@ -33,6 +33,12 @@ llvm::BasicBlock* Scope::branch_rarely_elsewhere(Value* condition, llvm::BasicBl
   return rare;
 }
 
+void Scope::go_on_if(Value* condition, llvm::BasicBlock* otherwise) {
+  llvm::BasicBlock* onwards = new_block();
+  ir.CreateCondBr(condition, onwards, otherwise, llvm::MDBuilder(ir.getContext()).createLikelyBranchWeights());
+  ir.SetInsertPoint(onwards);
+}
+
 void Scope::switch_wave(Value* pointer) {
   wave = pointer;
   vgprs_ = load(ir.getPtrTy(), in_wave(offsetof(machine::Wave, registers.vector)));
@@ -53,6 +59,12 @@ void Scope::blend(Value* value, Value* pointer, Value* mask) {
 }
 
 Value* Scope::variable(llvm::Type* type) { return Ir(temporaries_).CreateAlloca(type); }
+
+Value* Scope::variable(Value* initial) {
+  Value* made = variable(initial->getType());
+  ir.CreateStore(initial, made);
+  return made;
+}
 
 void Scope::prefetch(Value* pointer, bool writes, u32 cache_level) {
   ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},

@@ -16,6 +16,8 @@ class Scope {
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(ir.getContext(), "", &function_); }
   /// Branches to the block that it returns if `condition` is false, which is rare, and to `likely` if not.
   llvm::BasicBlock* branch_rarely_elsewhere(llvm::Value* condition, llvm::BasicBlock* likely);
+  /// Carries on in a new block if `condition` is true, as it nearly always is.
+  void go_on_if(llvm::Value* condition, llvm::BasicBlock* otherwise);
 
   llvm::Value* at(llvm::Value* base, u64 offset) {
     return offset == 0 ? base : ir.CreatePtrAdd(base, ir.getInt64(offset));
@@ -29,6 +31,7 @@ class Scope {
   /// Stores the lanes of `mask`, and the others as they were.
   void blend(llvm::Value* value, llvm::Value* pointer, llvm::Value* mask);
   llvm::Value* variable(llvm::Type* type);
+  llvm::Value* variable(llvm::Value* initial);
   void prefetch(llvm::Value* pointer, bool writes, u32 cache_level);
 
   /// Makes this the wave that the code from here on works on.
