@@ -26,6 +26,7 @@ WRONG = {
     "builtin-float-copysign-": "it expects copysign(-4, NaN) to be a NaN",
     "builtin-float-fmod-": "it expects fmod(3, inf) to be a NaN",
     "builtin-float-lgamma-": "it expects lgamma(0) to be a NaN",
+    "builtin-float-lgamma_r-": "it expects lgamma_r(0) to be a NaN",
     "builtin-float-pow-": "it expects pow(2^31, -inf) to be infinite",
     "builtin-float-tgamma-": "it expects tgamma(0) to be a NaN",
     "call-clobbers-amdgcn.cl: callee saved sgpr": "in LLVM 22 a function need not keep s40",
@@ -35,7 +36,10 @@ WRONG = {
     "program-tester-check-local-size-test-should-skip.cl": "its workgroup is meant to be too large",
 }
 # These run past the ends of their buffers, by less than a page, which a card forgives.
-OVERRUNNING = {"bswap.cl", "clz-optimizations.cl", "constant-load.cl", "pyrit-wpa-psk.cl"}
+OVERRUNNING = re.compile(r"(bswap|clz-optimizations|constant-load|pyrit-wpa-psk)\.cl"
+                         r"|vload.*: vector load(_half)? (local|private) offset [a-z]+3$")
+# All their work-items write one local variable, so they race unless each has a workgroup to itself.
+RACING = re.compile(r"builtin-float-.*: \w+_local ")
 
 
 class Skip(Exception):
@@ -157,10 +161,14 @@ def run_file(path: Path, build: gpu.Build, engines: Sequence[str], folder: Path)
         yield from [("not built", f"{path.name}, {build}: {reason[0] if reason else failure}")] * len(tests)
         return
     for test in tests:
-        settings = {**config.settings, **test.settings, "bounds": "page" if path.name in OVERRUNNING else "exact"}
+        settings = {**config.settings, **test.settings}
+        title = f"{path.name}: {settings.get('name')}"
+        settings["bounds"] = "page" if OVERRUNNING.match(title) else "exact"
+        if RACING.match(title):
+            settings["local_size"] = "1"
         try:
             for start, why in WRONG.items():
-                if f"{path.name}: {settings.get('name')}".startswith(start):
+                if title.startswith(start):
                     raise Skip(why)
             wrong = next(filter(None, (run_test(code_object, settings, test, engine) for engine in engines)), None)
         except Skip as skip:
