@@ -63,6 +63,7 @@ struct Node {
 
   std::span<const Id> arguments() const { return {args.data(), arity}; }
   bool is_constant(u64 value) const { return op == Op::constant && immediate == value; }
+  bool is_add32() const { return op == Op::add && type == Type::b32; }
 };
 
 struct LaneCall {

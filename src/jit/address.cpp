@@ -85,9 +85,7 @@ class Analyser {
   /// A 64-bit sum that was made of two adds.
   bool peel_carry_chain(Address& address) const {
     const Term whole = address.varying;
-    const auto is_add = [&](Id id) {
-      return id != ir::kNone && program_[id].op == Op::add && program_[id].type == ir::Type::b32;
-    };
+    const auto is_add = [&](Id id) { return id != ir::kNone && program_[id].is_add32(); };
     if (!is_add(whole.low.id) || !is_add(whole.high.id)) return false;
     const Node& low = program_[whole.low.id];
     const Node& high = program_[whole.high.id];
@@ -116,8 +114,7 @@ Id carried_sum(const ir::Program& program, Id id, Id mask) {
   if (carry->op == Op::bit_and && ir::implies(program, mask, carry->args[1])) carry = &program[carry->args[0]];
   if (carry->op != Op::less_unsigned) return ir::kNone;
   const Node& sum = program[carry->args[0]];
-  const bool is_add = sum.op == Op::add && sum.type == ir::Type::b32;
-  return is_add && std::ranges::count(sum.arguments(), carry->args[1]) != 0 ? carry->args[0] : ir::kNone;
+  return sum.is_add32() && std::ranges::count(sum.arguments(), carry->args[1]) != 0 ? carry->args[0] : ir::kNone;
 }
 
 Address split_address(const ir::Program& program, const Node& memory) {

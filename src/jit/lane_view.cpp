@@ -116,15 +116,14 @@ Value LaneView::value_of(Node node) {
 /// Where the node adds the carry of a sum to its high word, makes both the halves of one 64-bit sum.
 void LaneView::join_carry(Id id) {
   const auto made = [&](Id value) { return builder.node(value); };
-  const auto is_add = [&](const Node& node) { return node.op == Op::add && node.type == Type::b32; };
   const Node upper = made(values_[id].id);
-  if (!is_add(upper)) return;
+  if (!upper.is_add32()) return;
   const Id low_sum = carried_sum(builder.program(), upper.args[1], builder.b1(true).id);
   if (low_sum == ir::kNone) return;
   const Node lower = made(low_sum), highs = made(upper.args[0]);
 
   std::array high_words =
-      is_add(highs) ? std::array{highs.args[0], highs.args[1]} : std::array{upper.args[0], builder.b32(0).id};
+      highs.is_add32() ? std::array{highs.args[0], highs.args[1]} : std::array{upper.args[0], builder.b32(0).id};
   const auto are_halves = [&](Id a, Id b) {
     return made(a).op == Op::low && made(b).op == Op::high && made(a).args[0] == made(b).args[0];
   };

@@ -134,7 +134,7 @@ void BlockEmitter::emit_loop(u32 stage) {
   for (const Id id : planned.looped) {
     const ir::Node& node = program_[id];
     if (node.op == Op::ballot || (plan_.steps[id].kept && node.type == Type::b1)) {
-      ir_.CreateStore(ir_.getInt64(0), gathered_[id] = scope_.variable(i64));
+      gathered_[id] = scope_.variable(ir_.getInt64(0));
     } else if (plan_.steps[id].kept) {
       rows_[id] = new_rows(node.type);
     }
@@ -146,12 +146,7 @@ void BlockEmitter::emit_loop(u32 stage) {
   ir_.SetInsertPoint(head);
   llvm::PHINode* first_lane = width_ == scope_.lanes ? nullptr : ir_.CreatePHI(i64, 2);
   loop_.first_lane = first_lane ? static_cast<Value*>(first_lane) : ir_.getInt64(0);
-  if (planned.guard != ir::kNone) {
-    llvm::BasicBlock* body = scope_.new_block();
-    ir_.CreateCondBr(ir_.CreateIsNotNull(slice_bits(planned.guard)), body, tail,
-                     llvm::MDBuilder(ir_.getContext()).createBranchWeights(15, 1));
-    ir_.SetInsertPoint(body);
-  }
+  if (planned.guard != ir::kNone) scope_.go_on_if(ir_.CreateIsNotNull(slice_bits(planned.guard)), tail, 15);
   for (const Id id : planned.looped) emit_looped(id);
   for (const Id id : planned.prefetched) prefetch_lanes(id);
   ir_.CreateBr(tail);

@@ -1,7 +1,5 @@
 // The tests before a shortcut, and the spans of memory that they find for it.
 
-#include <llvm/IR/MDBuilder.h>
-
 #include <set>
 
 #include "jit/lower/block.h"
@@ -32,11 +30,7 @@ void BlockEmitter::test_conditions(llvm::BasicBlock* otherwise) {
   }
 }
 
-void BlockEmitter::go_on_if(Value* condition) {
-  llvm::BasicBlock* onwards = scope_.new_block();
-  ir_.CreateCondBr(condition, onwards, otherwise_, llvm::MDBuilder(ir_.getContext()).createBranchWeights(100, 1));
-  ir_.SetInsertPoint(onwards);
-}
+void BlockEmitter::go_on_if(Value* condition) { scope_.go_on_if(condition, otherwise_, 100); }
 
 void BlockEmitter::require(Id condition) {
   const ir::Program& program = block_.conditions->program;

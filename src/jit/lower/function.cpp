@@ -38,8 +38,7 @@ class FunctionEmitter {
       : function_(function), region_(region), scope_(function, host, region.blocks[0].program.lanes), ir_(scope_.ir) {}
 
   void emit(const Assumptions& assumptions) {
-    executed_ = scope_.variable(ir_.getInt64Ty());
-    ir_.CreateStore(scope_.load(ir_.getInt64Ty(), in_core(offsetof(Core, executed))), executed_);
+    executed_ = scope_.variable(scope_.load(ir_.getInt64Ty(), in_core(offsetof(Core, executed))));
     for (std::size_t i = 0; i < region_.blocks.size(); ++i) starts_.push_back(scope_.new_block());
     emit_turn();
     emit_return();
@@ -183,10 +182,8 @@ class FunctionEmitter {
   /// To an address that is not known before. It may well be a function in the region, or where one returns to.
   void jump(const Block& block, Value* address) {
     Value* offset = ir_.CreateSub(ir_.CreateAnd(address, ~u64{3}), scope_.code_address(0));
-    llvm::BasicBlock *look = scope_.new_block(), *out = scope_.new_block();
-    ir_.CreateCondBr(ir_.CreateICmpSLT(executed(), limit()), look, out,
-                     llvm::MDBuilder(ir_.getContext()).createLikelyBranchWeights());
-    ir_.SetInsertPoint(look);
+    llvm::BasicBlock* out = scope_.new_block();
+    scope_.go_on_if(ir_.CreateICmpSLT(executed(), limit()), out);
     llvm::SwitchInst* ways = ir_.CreateSwitch(offset, out);
     for (const u32 target : block.may_jump_to)
       ways->addCase(ir_.getInt64(region_.blocks[target].pc - region_.base), starts_[target]);

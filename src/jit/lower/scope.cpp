@@ -33,9 +33,9 @@ llvm::BasicBlock* Scope::branch_rarely_elsewhere(Value* condition, llvm::BasicBl
   return rare;
 }
 
-void Scope::go_on_if(Value* condition, llvm::BasicBlock* otherwise) {
+void Scope::go_on_if(Value* condition, llvm::BasicBlock* otherwise, u32 odds) {
   llvm::BasicBlock* onwards = new_block();
-  ir.CreateCondBr(condition, onwards, otherwise, llvm::MDBuilder(ir.getContext()).createLikelyBranchWeights());
+  ir.CreateCondBr(condition, onwards, otherwise, llvm::MDBuilder(ir.getContext()).createBranchWeights(odds, 1));
   ir.SetInsertPoint(onwards);
 }
 

@@ -16,8 +16,8 @@ class Scope {
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(ir.getContext(), "", &function_); }
   /// Branches to the block that it returns if `condition` is false, which is rare, and to `likely` if not.
   llvm::BasicBlock* branch_rarely_elsewhere(llvm::Value* condition, llvm::BasicBlock* likely);
-  /// Carries on in a new block if `condition` is true, as it nearly always is.
-  void go_on_if(llvm::Value* condition, llvm::BasicBlock* otherwise);
+  /// Carries on in a new block if `condition` is true, which it is by `odds` to one: nearly always, unless given.
+  void go_on_if(llvm::Value* condition, llvm::BasicBlock* otherwise, u32 odds = (1 << 20) - 1);
 
   llvm::Value* at(llvm::Value* base, u64 offset) {
     return offset == 0 ? base : ir.CreatePtrAdd(base, ir.getInt64(offset));
