@@ -34,7 +34,7 @@ FOR_THIS_HOST Extent measure(const u64* addresses, u32 count, LaneMask lanes, u3
   }
   const u64 least = __builtin_reduce_min(lowest), most = __builtin_reduce_max(highest);
   const bool has_no_gap = ((lanes >> leader) & ((lanes >> leader) + 1)) == 0;
-  return {least, __builtin_elementwise_add_sat(most, u64{bytes}),
+  return {{least, __builtin_elementwise_add_sat(most, u64{bytes})},
           least == most || (has_no_gap && __builtin_reduce_or(strays) == 0)};
 }
 
@@ -58,7 +58,7 @@ FOR_THIS_HOST LaneMask compare_neighbours(const u64* addresses, u32 count, LaneM
 Extent extent_of(const u64* addresses, u32 count, LaneMask lanes, u32 bytes) {
   if (!std::has_single_bit(lanes)) return measure(addresses, count, lanes, bytes);
   const u64 only = addresses[std::countr_zero(lanes)];
-  return {only, __builtin_elementwise_add_sat(only, u64{bytes}), true};
+  return {{only, __builtin_elementwise_add_sat(only, u64{bytes})}, true};
 }
 
 LaneMask find_repeats(const u64* addresses, u32 count, LaneMask lanes) {

@@ -2,15 +2,16 @@
 
 // What can be said of an access's addresses as a whole, so that a check need not look at each lane.
 
-#include "base/types.h"
+#include "machine/block_observer.h"
 
 namespace lanewise::check {
 
-struct Extent {
-  u64 first = 0, end = 0;  // all its bytes lie between these
-  bool is_dense = false;   // the lanes cover them once each and in order, or all have one address
+using machine::ByteRange;
 
-  u64 size() const { return end - first; }
+/// All its bytes lie in the range.
+struct Extent : ByteRange {
+  /// It has every one of them. Lanes that have addresses cover them once each and in order, or all have one address.
+  bool is_dense = false;
 };
 
 /// `addresses` has `count` of them, a multiple of 32. Only those of `lanes` matter, of which there is at least one.

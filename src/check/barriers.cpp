@@ -18,7 +18,14 @@ class Barriers final : public Check {
     const auto is_mask = [](const RegisterUse& use) { return is_exec(use.number); };
     if (site.exits(ir::Exit::Kind::call)) calls_.push_back(&site);
     if (site.exits(ir::Exit::Kind::branch) && std::ranges::any_of(site.reads, is_mask)) exec_branches_.push_back(&site);
-    return {site.stores || site.is_atomic, site.signals_barrier() || site.exits(ir::Exit::Kind::end)};
+    return {.accesses = writes(&site),
+            .exit = site.signals_barrier() || site.exits(ir::Exit::Kind::end),
+            .can_skip = true,
+            .skipped_accesses = writes(&site)};
+  }
+
+  std::unique_ptr<BlockSummary> summarise(Sites block) override {
+    return std::ranges::any_of(block, writes) ? std::make_unique<NoneAbsent>(waves_) : nullptr;
   }
 
   void on_workgroup_start(const Group& group) override {
@@ -29,12 +36,15 @@ class Barriers final : public Check {
 
   void on_access(const Event& event, const Access& access) override {
     if (access.area == Area::scratch) return;
-    WaveState& wave = waves_[event.wave_slot];
-    wave.last_write = event.site.instruction.address;
+    WaveState& wave = note_write(event);
     if (access.node.varying && (access.lanes & wave.absent) != 0) report_lanes(event, wave, access.lanes, false);
   }
 
-  void on_step(const Event& event) override {
+  void on_skipped_access(const SiteEvent& event, const Touch& touch, ByteRange& /*ignored*/) override {
+    if (touch.area != Area::scratch) note_write(event);
+  }
+
+  void on_exit(const SiteEvent& event) override {
     WaveState& wave = waves_[event.wave_slot];
     wave.has_ended = !event.site.signals_barrier();
     if (!wave.has_ended) {
@@ -83,6 +93,14 @@ class Barriers final : public Check {
     bool has_ended = false;
     bool are_back = false;  // the absent lanes
     u64 last_write = 0;     // the instruction's address, if it has written since that barrier
+    u64 written_at = 0;     // its tick
+  };
+
+  struct NoneAbsent final : BlockSummary {
+    explicit NoneAbsent(Slots<WaveState>& its_waves) : waves(its_waves) {}
+    bool is_clean(const SiteEvent& entry) override { return (waves[entry.wave_slot].absent & entry.exec) == 0; }
+
+    Slots<WaveState>& waves;
   };
 
   struct GroupState {
@@ -93,6 +111,16 @@ class Barriers final : public Check {
     bool staggered = false;
     u32 reported = 0;  // a bit for each wave that has ended too early
   };
+
+  static bool writes(const Site* site) { return site->stores || site->is_atomic; }
+
+  /// A block's writes share a tick, and may be shown in any order.
+  WaveState& note_write(const SiteEvent& event) {
+    WaveState& wave = waves_[event.wave_slot];
+    const bool is_same_block = std::exchange(wave.written_at, event.tick) == event.tick;
+    wave.last_write = std::max(is_same_block ? wave.last_write : 0, event.site.instruction.address);
+    return wave;
+  }
 
   /// Whether a branch on EXEC skips or repeats the barrier, or a call that may lead to it.
   bool is_divergent(const Site& barrier) const {
@@ -133,7 +161,7 @@ class Barriers final : public Check {
 
   /// Lanes that are gone for good have returned early, which does no harm. These came back. The wave has still waited
   /// for all of them, unless they are at a barrier of their own, which it then reaches only after the others went on.
-  void report_lanes(const Event& event, WaveState& wave, LaneMask active, bool have_their_own) {
+  void report_lanes(const SiteEvent& event, WaveState& wave, LaneMask active, bool have_their_own) {
     if (std::exchange(wave.are_back, true) && !have_their_own) return;
     const LaneMask skipped = wave.absent;
     const Caution caution = have_their_own ? nullptr : "lanes that go round a barrier";

@@ -36,8 +36,39 @@ class Bounds final : public Check {
 
   Interest prepare(const Site& site) override {
     const bool accesses = site.accesses_memory();
-    const Encoding encoding = site.instruction.encoding;
-    return {accesses, accesses && (encoding == Encoding::mubuf || encoding == Encoding::mtbuf)};
+    kept_.push_back(0);
+    const bool may_be_misaligned = std::ranges::any_of(site.program.accesses, [&](const ir::Access& access) {
+      return access.space == ir::Space::lds && !site.is_atomic && needs_aligned_lds(access.bytes);
+    });
+    return {.accesses = accesses,
+            .steps = may_drop_lanes(site),
+            .can_skip = !may_be_misaligned,
+            .skipped_accesses = accesses};
+  }
+
+  std::unique_ptr<BlockSummary> summarise(Sites block) override {
+    auto summary = std::make_unique<Summary>(*this);
+    for (const Site* site : block) {
+      if (may_drop_lanes(*site)) summary->buffer_sites.push_back(site->index);
+      if (site->unit == semantics::Unit::scalar_memory && site->accesses_memory()) summary->scalar_sites.push_back(site);
+    }
+    return summary->buffer_sites.empty() && summary->scalar_sites.empty() ? nullptr : std::move(summary);
+  }
+
+  void on_skipped_access(const SiteEvent& event, const Touch& touch, ByteRange& ignored) override {
+    if (touch.area == Area::lds) {
+      if (touch.extent.end > packet_.group_segment_size) throw NeedsSteps{};
+      return;
+    }
+    if (may_drop_lanes(event.site)) {
+      LaneMask& kept = kept_[event.site.index];
+      context_.dropped_lanes -= std::popcount(touch.lanes & event.exec & ~kept);
+      kept |= touch.lanes;
+      ignored = {};
+    }
+    if (touch.area != Area::global) return;
+    if (meets_end_of_arguments(touch.extent) || (touch.detail.scalar && runs_past_buffer(touch))) throw NeedsSteps{};
+    if (touch.detail.scalar || meets_end_of_arguments(ignored)) narrow(ignored, touch.extent);
   }
 
   void on_access(const Event& event, const Access& access) override {
@@ -45,7 +76,7 @@ class Bounds final : public Check {
       check_lds_range(event, access);
       check_lds_alignment(event, access);
     } else if (access.area == Area::global) {
-      if (after_arguments_.size != 0) check_arguments(event, access);
+      if (meets_end_of_arguments(access.extent)) check_arguments(event, access);
       if (access.node.varying) return;
       check_scalar_alignment(event, access);
       check_scalar_range(event, access);
@@ -62,6 +93,28 @@ class Bounds final : public Check {
   }
 
  private:
+  /// Every lane of a buffer instruction counts as dropped, until it is seen in an access.
+  struct Summary final : BlockSummary {
+    explicit Summary(Bounds& its_check) : check(its_check) {}
+
+    bool is_clean(const SiteEvent& entry) override {
+      return std::ranges::none_of(scalar_sites, [&](const Site* site) { return dropped_bits(entry.wave(), *site); });
+    }
+    void apply(const SiteEvent& entry) override {
+      for (const u32 site : buffer_sites) check.kept_[site] = 0;
+      check.context_.dropped_lanes += buffer_sites.size() * std::popcount(entry.exec);
+    }
+
+    Bounds& check;
+    std::vector<u32> buffer_sites;
+    std::vector<const Site*> scalar_sites;
+  };
+
+  static bool may_drop_lanes(const Site& site) {
+    const Encoding encoding = site.instruction.encoding;
+    return site.accesses_memory() && (encoding == Encoding::mubuf || encoding == Encoding::mtbuf);
+  }
+
   template <class Test>
   static LaneMask lanes_where(const Access& access, Test test) {
     LaneMask lanes = 0;
@@ -85,6 +138,7 @@ class Bounds final : public Check {
   void check_lds_range(const Event& event, const Access& access) {
     const u32 size = packet_.group_segment_size;
     if (access.extent.end <= size) return;
+    context_.stepped_sites.insert(event.site.index);
     const LaneMask outside = lanes_beyond_lds(context_, event, access);
     if (outside == 0) return;
 
@@ -106,12 +160,15 @@ class Bounds final : public Check {
 
   /// GCN 3 rounds an LDS address down to the size of the access. RDNA 1 mishandles several words that are not so
   /// aligned, if a workgroup may span two compute units.
+  bool needs_aligned_lds(u32 bytes) const {
+    const target::Target& target = context_.target;
+    return target.has(Feature::aligned_lds_only) ||
+           (target.has(Feature::lds_misaligned_bug) && context_.descriptor.wgp_mode(target) && bytes > 4);
+  }
+
   void check_lds_alignment(const Event& event, const Access& access) {
     const target::Target& target = context_.target;
-    const bool strict =
-        target.has(Feature::aligned_lds_only) ||
-        (target.has(Feature::lds_misaligned_bug) && context_.descriptor.wgp_mode(target) && access.bytes > 4);
-    if (!strict || access.node.op == ir::Op::atomic || event.site.memory.to_lds) return;
+    if (!needs_aligned_lds(access.bytes) || access.node.op == ir::Op::atomic || event.site.memory.to_lds) return;
     const bool by_words = target.has(Feature::aligned_lds_only) && event.site.instruction.encoding == Encoding::flat;
     const u32 alignment = std::min(std::bit_ceil(access.bytes), by_words ? 4u : 16u);
     if (const LaneMask odd = lanes_where(access, [&](u64 address) { return (address & (alignment - 1)) != 0; })) {
@@ -122,10 +179,12 @@ class Bounds final : public Check {
     }
   }
 
+  bool meets_end_of_arguments(const ByteRange& range) const {
+    return range.end > after_arguments_.address && range.first < after_arguments_.address + after_arguments_.size;
+  }
+
   void check_arguments(const Event& event, const Access& access) {
-    if (access.extent.end <= after_arguments_.address ||
-        access.extent.first >= after_arguments_.address + after_arguments_.size)
-      return;
+    context_.stepped_sites.insert(event.site.index);
     const LaneMask outside = lanes_where(access, [&](u64 address) {
       return address + access.bytes - 1 - after_arguments_.address < after_arguments_.size;
     });
@@ -139,26 +198,35 @@ class Bounds final : public Check {
 
   /// Compilers widen a scalar load of three words to four, so one that starts in a buffer may end past it without a
   /// fault. If half of it lies there, that is not why.
-  void check_scalar_range(const Event& event, const Access& access) {
-    const u64 address = access.addresses[0];
-    if (access.bytes < 8 || context_.launch.device.options().page_bounds) return;
+  bool runs_past_buffer(const Touch& touch) {
+    const u64 address = touch.extent.first;
+    if (touch.bytes < 8 || context_.launch.device.options().page_bounds) return false;
     if (!buffer_ || address - buffer_->address >= buffer_->size) buffer_ = context_.memory().find(address);
-    if (!buffer_ || buffer_->kind != machine::Allocation::Kind::buffer) return;
-    const bool faults = address + access.bytes > round_up(buffer_->end(), 16);
-    if (faults || address + access.bytes / 2 < buffer_->end()) return;
-    report(Kind::out_of_bounds, event, access, 1, context_.describe(Area::global, address) + ", runs past its end",
+    if (!buffer_ || buffer_->kind != machine::Allocation::Kind::buffer) return false;
+    const bool faults = address + touch.bytes > round_up(buffer_->end(), 16);
+    return !faults && address + touch.bytes / 2 >= buffer_->end();
+  }
+
+  void check_scalar_range(const Event& event, const Access& access) {
+    if (!runs_past_buffer(access)) return;
+    report(Kind::out_of_bounds, event, access, 1,
+           context_.describe(Area::global, access.extent.first) + ", runs past its end",
            "check the index against the size");
   }
 
   /// The scalar unit drops the low bits, so the access that it makes shows nothing wrong.
-  void check_scalar_alignment(const Event& event, const Access& access) {
-    const auto& scalars = event.wave().registers.scalar;
-    const isa::MemoryFields& fields = event.site.memory;
-    if (fields.base.kind != isa::Operand::Kind::sgpr || event.site.is(Trait::scalar_scratch)) return;
+  static u32 dropped_bits(const machine::Wave& wave, const Site& site) {
+    const auto& scalars = wave.registers.scalar;
+    const isa::MemoryFields& fields = site.memory;
+    if (fields.base.kind != isa::Operand::Kind::sgpr || site.is(Trait::scalar_scratch)) return 0;
+    const u32 bytes = site.program.accesses[0].bytes;
     const bool has_offset = fields.scalar_offset.kind == isa::Operand::Kind::sgpr;
-    const u32 offset = has_offset ? scalars[fields.scalar_offset.value] * (fields.scales_offset ? access.bytes : 1) : 0;
-    const u32 sum = scalars[fields.base.value] + fields.offset + offset;
-    const u32 alignment = std::min(access.bytes, 4u), dropped = sum % alignment;
+    const u32 offset = has_offset ? scalars[fields.scalar_offset.value] * (fields.scales_offset ? bytes : 1) : 0;
+    return (scalars[fields.base.value] + fields.offset + offset) & (std::min(bytes, 4u) - 1);
+  }
+
+  void check_scalar_alignment(const Event& event, const Access& access) {
+    const u32 alignment = std::min(access.bytes, 4u), dropped = dropped_bits(event.wave(), event.site);
     if (dropped == 0) return;
     report(Kind::misaligned, event, access, 1,
            fmt::format("{}, which the scalar unit rounds down to a multiple of {}",
@@ -168,6 +236,7 @@ class Bounds final : public Check {
 
   Context& context_;
   const runtime::DispatchPacket& packet_;
+  std::vector<LaneMask> kept_;  // by site: the lanes of a skipped buffer instruction that have been seen
   u32 argument_bytes_ = 0;
   launch::AddressRange after_arguments_;
   std::shared_ptr<const machine::Allocation> buffer_;  // that a scalar load last read

@@ -8,12 +8,6 @@
 #include "check/speculation/guard.h"
 
 namespace lanewise::check {
-namespace {
-
-/// A block is worth its summaries, and a routine of its own, once it has run this often.
-constexpr u64 kHotRuns = 32;
-
-}  // namespace
 
 Checker::Checker(const launch::Launch& launch, Filter filter, Findings::Callback on_finding)
     : filter_(std::move(filter)),
@@ -22,9 +16,18 @@ Checker::Checker(const launch::Launch& launch, Filter filter, Findings::Callback
   checks_ = make_checks(context_, filter_);
 }
 
-Checker::~Checker() = default;
+Checker::Checker(const launch::Launch& launch, Filter filter, SharedMemoryState& shared, bool screens)
+    : filter_(std::move(filter)),
+      context_(launch, filter_, {}),
+      waves_in_a_group_(divide_up(launch.block().product(), context_.lanes)) {
+  context_.screens = screens;
+  checks_ = make_checks(context_, filter_);
+  auto screen = screens ? std::make_unique<Screen>(context_) : nullptr;
+  guard_ = std::make_unique<Guard>(context_, shared, screen.get());
+  if (screen) checks_.push_back(std::move(screen));
+}
 
-void Checker::speculate(SharedMemoryState& shared) { guard_ = std::make_unique<Guard>(context_, shared); }
+Checker::~Checker() = default;
 
 void Checker::only_follow(const RacedWords& words) {
   checks_.clear();
@@ -53,11 +56,17 @@ Checker::Watched& Checker::watch(const machine::Translation& translation) {
   const Site& site =
       context_.sites.emplace_back(translation.instruction, translation.program, context_.target, context_.sites.size());
   if (guard_) guard_->prepare(site);
-  watched = {&translation, &site};
+  watched.translation = &translation;
+  watched.site = &site;
   watched.ticks = isa::is_memory(site.instruction.encoding) || site.signals_barrier() ||
                   site.exits(ir::Exit::Kind::end) || site.exits(ir::Exit::Kind::named_barrier);
+  // The race detector needs each tick, and only the screen can do without an access that has turned out to matter.
+  watched.can_skip = (context_.screens || !watched.ticks) && site.raised.queue != isa::Queue::message;
   for (const auto& check : checks_) {
     const Check::Interest interest = check->prepare(site);
+    if (!interest.can_skip && (interest.accesses || interest.steps)) watched.can_skip = false;
+    if (interest.exit) watched.exits.push_back(check.get());
+    if (interest.skipped_accesses) watched.skipped_accesses.push_back(check.get());
     if (interest.accesses) watched.accesses.push_back(check.get());
     if (interest.steps) watched.steps.push_back(check.get());
   }
@@ -77,7 +86,16 @@ void Checker::switch_to(const machine::Wave& wave) {
   }
   if (wave_ != &step.wave) [[unlikely]]
     switch_to(step.wave);
-  return {step, *current_->site, group_slot_, wave_slot_, step.wave.registers.exec(), tick_};
+  exec_ = step.wave.registers.exec();
+  return {event_at(*current_->site), step};
+}
+
+Touch Checker::touch_of(ir::Op op, const machine::ResolvedAccess& resolved, Area area) const {
+  const u64* addresses = resolved.addresses.data();
+  const u32 bytes = resolved.access.bytes;
+  const LaneMask lanes = resolved.lanes(area);
+  return {op, resolved.access, area, bytes, lanes, context_.lanes, extent_of(addresses, context_.lanes, lanes, bytes),
+          addresses};
 }
 
 void Checker::on_workgroup_start(const machine::Workgroup& workgroup) {
@@ -115,11 +133,11 @@ void Checker::on_access(const machine::Step& step, const ir::Node& memory) {
   if (resolved.active == 0) return;
   const Event event = event_of(step);
   lds_lanes_ = resolved.lanes(Area::lds);
+  if (lds_lanes_ != 0 && resolved.access.space == ir::Space::flat) context_.stepped_sites.insert(event.site.index);
   for (const Area area : machine::kAreas) {
     if (resolved.lanes(area) == 0) continue;
-    Access access{memory, area, resolved.access.bytes, resolved.lanes(area), resolved.addresses.data(), context_.lanes};
-    access.extent = extent_of(access.addresses, context_.lanes, access.lanes, access.bytes);
-    access.is_constant = guard_ && area == Area::global && guard_->on_access(event, access);
+    Access access{touch_of(memory.op, resolved, area), memory};
+    access.is_constant = guard_ && area == Area::global && guard_->on_access(event, access).size() != 0;
     for (Check* check : current_->accesses) check->on_access(event, access);
   }
 }
@@ -128,6 +146,7 @@ void Checker::on_step(const machine::Step& step) {
   const Event event = event_of(step);
   ++context_.steps;
   for (Check* check : current_->steps) check->on_step(event);
+  for (Check* check : current_->exits) check->on_exit(event);
   if (event.site.raised.counters != 0) {
     context_.outstanding[wave_slot_].issue(event.site, event.exec, std::exchange(lds_lanes_, 0), context_.target,
                                            tick_);
@@ -135,38 +154,6 @@ void Checker::on_step(const machine::Step& step) {
     context_.outstanding[wave_slot_].wait(*event.site.wait);
   }
   tick_ += current_->ticks;
-}
-
-void Checker::summarise(const machine::AluBlock& block, WatchedBlock& known) {
-  std::vector<Check*> interested;
-  for (const machine::Translation* translation : block.instructions) {
-    const Watched& watched = watch(*translation);
-    known.sites.push_back(watched.site);
-    interested.insert(interested.end(), watched.steps.begin(), watched.steps.end());
-  }
-  for (const auto& check : checks_) {
-    if (std::ranges::count(interested, check.get()) == 0) continue;
-    known.summaries.push_back(check->summarise(known.sites));
-    if (!known.summaries.back()) known.must_step = true;
-  }
-}
-
-bool Checker::skips(const machine::Wave& wave, const machine::AluBlock& block) {
-  if (block.number >= blocks_.size()) blocks_.resize(block.number + 1);
-  WatchedBlock& known = blocks_[block.number];
-  if (++known.runs == kHotRuns) summarise(block, known);
-  if (known.runs < kHotRuns || known.must_step) return false;
-
-  if (wave_ != &wave) switch_to(wave);
-  // If the block is stepped after all, waiting twice does no harm.
-  if (const auto& wait = known.sites[0]->wait) context_.outstanding[wave_slot_].wait(*wait);
-  const BlockEntry entry{wave, group_slot_, wave_slot_, wave.registers.exec()};
-  for (const auto& summary : known.summaries) {
-    if (!summary->is_clean(entry)) return false;
-  }
-  context_.steps += known.sites.size();
-  for (const auto& summary : known.summaries) summary->apply(entry);
-  return true;
 }
 
 }  // namespace lanewise::check

@@ -42,14 +42,14 @@ inline std::vector<std::unique_ptr<Check>> make_checks(Context& context, const F
   };
   checks.push_back(check_bounds(context));
   add(check_waits, missing_wait);
-  add(check_copies_from_lds, missing_wait);
+  if (!context.screens) add(check_copies_from_lds, missing_wait);
   add(check_wait_states, missing_nop);
   add(check_scalar_waits, missing_nop);
   add(check_rdna1_errata, missing_nop);
   add(check_rdna3_errata, missing_nop);
   add(check_mask_writes, missing_nop);
   add(check_clauses, missing_nop);
-  add(check_races, lds_race, global_race, missing_wait);
+  if (!context.screens) add(check_races, lds_race, global_race, missing_wait);
   add(check_uninitialised, uninitialised_read, inactive_lane, out_of_bounds);
   add(check_nans, nan);
   add(check_barriers, barrier_divergence);

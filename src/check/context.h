@@ -37,6 +37,10 @@ struct Context {
   std::deque<Site> sites;  // by index
   Slots<Outstanding> outstanding;
   EarlierInfinities* earlier_infinities = nullptr;  // where launches follow each other
+  /// The launch runs under a Screen in place of the race detector, and its blocks may access memory.
+  bool screens = false;
+  /// By index: the sites whose accesses have needed their steps, and so are kept out of blocks.
+  std::set<u32> stepped_sites;
   u64 steps = 0;
   u64 dropped_lanes = 0;  // by the range checks of buffer instructions
   bool deadlocked = false;

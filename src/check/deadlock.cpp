@@ -22,9 +22,11 @@ class Deadlock final : public Check {
 
   Interest prepare(const Site& site) override {
     const bool loops = site.exits(Exit::branch) && site.program.exit.target <= site.instruction.address;
-    const bool progresses = site.exits(Exit::end) || site.exits(Exit::gws_barrier) || site.has(ir::Op::clock);
-    kinds_.push_back(site.is_atomic ? Step::atomic : progresses ? Step::progress : Step::loop);
-    return {site.accesses_memory(), loops || progresses || site.is_atomic};
+    // A skipped access is not taken for progress. If that makes the launch seem stuck, it is undone and stepped.
+    return {.accesses = site.accesses_memory(),
+            .steps = site.exits(Exit::gws_barrier) || site.has(ir::Op::clock) || site.is_atomic,
+            .exit = loops || site.exits(Exit::end),
+            .can_skip = true};
   }
 
   void on_workgroup_start(const Group& group) override {
@@ -50,24 +52,12 @@ class Deadlock final : public Check {
   }
 
   void on_step(const Event& event) override {
-    const Step kind = kinds_[event.site.index];
-    if (kind == Step::progress || (kind == Step::atomic && changes_memory(event))) return progress();
-    if (kind == Step::loop) end_iteration({event.wave(), event.group_slot, event.wave_slot, event.exec});
+    if (!event.site.is_atomic || changes_memory(event)) progress();
   }
 
-  /// A block that ends a loop is as good a place to compare its iterations as the branch.
-  std::unique_ptr<BlockSummary> summarise(Sites /*block*/) override { return std::make_unique<LoopEnd>(*this); }
+  void on_exit(const SiteEvent& event) override { event.site.exits(Exit::end) ? progress() : end_iteration(event); }
 
  private:
-  enum class Step : u8 { loop, atomic, progress };
-
-  struct LoopEnd final : BlockSummary {
-    explicit LoopEnd(Deadlock& its_check) : check(its_check) {}
-    void apply(const BlockEntry& entry) override { check.end_iteration(entry); }
-
-    Deadlock& check;
-  };
-
   struct WaveState {
     u64 since = 0;  // the `progress_at_` for which the rest holds
     u64 iterations = 0, repeats = 0;
@@ -111,19 +101,19 @@ class Deadlock final : public Check {
   }
 
   /// Brent's cycle detection: compare with a snapshot that is renewed at each power of two.
-  void end_iteration(const BlockEntry& entry) {
+  void end_iteration(const SiteEvent& entry) {
     if (context_.steps - progress_at_ <= kQuiet) return;
     WaveState& state = waves_[entry.wave_slot];
     if (state.since != progress_at_ + 1) state = {.since = progress_at_ + 1};
     if (state.repeats != 0) {
       if (++state.repeats % kSettled == 0) context_.deadlocked |= is_deadlocked(*groups_[entry.group_slot]);
-    } else if (is_unchanged(entry.wave, state)) {
+    } else if (is_unchanged(entry.wave(), state)) {
       state.repeats = 1;
     } else if (std::has_single_bit(++state.iterations)) {
-      state.pc = entry.wave.pc;
+      state.pc = entry.wave().pc;
       state.polls = state.reads = false;
       state.snapshot.clear();
-      for (const auto part : state_of(entry.wave))
+      for (const auto part : state_of(entry.wave()))
         state.snapshot.insert(state.snapshot.end(), part.begin(), part.end());
     }
   }
@@ -149,7 +139,6 @@ class Deadlock final : public Check {
   }
 
   Context& context_;
-  std::vector<Step> kinds_;  // by site
   Slots<WaveState> waves_;
   std::vector<std::optional<Group>> groups_;
   u64 unstarted_;

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/lane_mask.h"
-#include "check/addresses.h"
+#include "check/touch.h"
 #include "ir/lanes.h"
 #include "machine/fault.h"
 #include "machine/outstanding.h"
@@ -14,7 +14,7 @@
 
 namespace lanewise::check {
 
-using machine::Area, machine::Outstanding, machine::Site;
+using machine::Outstanding, machine::Site;
 using semantics::is_exec, semantics::is_vector, semantics::kFirstVector, semantics::kRegisters;
 using semantics::Register, semantics::RegisterUse, semantics::Trait;
 
@@ -25,21 +25,26 @@ struct Group {
   u32 first_wave_slot;
 };
 
-/// One instruction of one wave.
-struct Event {
-  const machine::Step& step;
+/// One instruction of one wave, without its values.
+struct SiteEvent {
+  const machine::Wave& its_wave;
   const Site& site;
   u32 group_slot, wave_slot;
   LaneMask exec;
   /// Counts the launch's memory instructions and barriers, in the order in which they ran. It starts above zero.
   u64 tick;
 
-  const machine::Wave& wave() const { return step.wave; }
+  const machine::Wave& wave() const { return its_wave; }
   machine::Place place(LaneMask lanes) const { return place_of(site, lanes); }
   /// Of another instruction of this wave.
   machine::Place place_of(const Site& other, LaneMask lanes) const {
     return {other.instruction.address, other.instruction.text, wave().workgroup->id, wave().index, lanes};
   }
+};
+
+/// The same while it is stepped.
+struct Event : SiteEvent {
+  const machine::Step& step;
 };
 
 /// The register that an `_at` node names, as ir/lanes.h has it. A write beyond the wave's registers has none.
@@ -51,20 +56,13 @@ inline std::optional<Register> indexed_register(const Event& event, const ir::No
   return ir::is_write(node.op) ? std::nullopt : std::optional(first);
 }
 
-/// The lanes of a load, store or atomic that go to one area, before they touch it.
-struct Access {
+/// That of an instruction which is stepped. It always has addresses.
+struct Access : Touch {
   const ir::Node& node;
-  Area area;
-  u32 bytes;             // for each lane
-  LaneMask lanes;        // lane 0 stands for a scalar access
-  const u64* addresses;  // by lane. LDS starts at zero, and so does scratch, where one lane's bytes follow another's
-  u32 wave_lanes;
-  Extent extent{};
   bool is_constant = false;  // it reads memory that is known not to be written in this launch
 
   /// Some or all of the lanes of a load from LDS that have an earlier one's address.
   LaneMask repeats() const { return area == Area::lds && !writes() ? find_repeats(addresses, wave_lanes, lanes) : 0; }
-  bool writes() const { return node.op != ir::Op::load; }
   /// The lanes to name in a finding.
   LaneMask shown(const Event& event, LaneMask some) const { return node.varying ? some : event.exec; }
   const char* verb() const { return node.op == ir::Op::load ? "read" : node.op == ir::Op::store ? "write" : "atomic"; }
@@ -72,22 +70,19 @@ struct Access {
 
 using Sites = std::span<const Site* const>;
 
-/// One wave, before it runs a machine::AluBlock.
-struct BlockEntry {
-  const machine::Wave& wave;
-  u32 group_slot, wave_slot;
-  LaneMask exec;
-};
+/// Thrown by a check that is shown an access of a skipped block, and would have had to see its steps. The launch is
+/// then undone, and run again without the screen.
+struct NeedsSteps {};
 
-/// A check's effect over a whole block. Unless every check's summary is clean, the wave is stepped through the block.
+/// A check's effect over a whole machine::Block. Unless every summary is clean, the wave is stepped through the block.
 class BlockSummary {
  public:
   virtual ~BlockSummary() = default;
 
-  /// Whether the steps would surely find nothing.
-  virtual bool is_clean(const BlockEntry& /*entry*/) { return true; }
+  /// Whether the steps would surely find nothing. `entry` is the block's first instruction.
+  virtual bool is_clean(const SiteEvent& /*entry*/) { return true; }
   /// Leaves the check as those steps would. It follows `is_clean` at once.
-  virtual void apply(const BlockEntry& /*entry*/) {}
+  virtual void apply(const SiteEvent& /*entry*/) {}
 };
 
 /// One checker: an observer that sees only the instructions that it has asked for.
@@ -95,13 +90,17 @@ class Check {
  public:
   struct Interest {
     bool accesses = false, steps = false;
+    bool exit = false;  // of an instruction that branches, ends or uses the barrier
+    /// In a block, it can do with its summary in place of the steps and the accesses.
+    bool can_skip = false;
+    bool skipped_accesses = false;
   };
 
   virtual ~Check() = default;
 
   /// Called once for each site, in the order of their indexes, before it first runs.
   virtual Interest prepare(const Site& site) = 0;
-  /// Called once for a hot block, if the check wants any of its steps. Null if the check must see each of them.
+  /// Called once for a hot block. Null if the check has nothing to do for it.
   virtual std::unique_ptr<BlockSummary> summarise(Sites /*block*/) { return nullptr; }
 
   /// The launch is over, and will not be run again.
@@ -114,7 +113,16 @@ class Check {
   virtual void on_barrier_open(const Group& /*group*/, u64 /*tick*/) {}
   virtual void on_access(const Event& /*event*/, const Access& /*access*/) {}
   virtual void on_step(const Event& /*event*/) {}
+  /// Whether the instruction was stepped or not.
+  virtual void on_exit(const SiteEvent& /*event*/) {}
+  /// Only while the launch is screened. The instruction's later accesses are not shown if they stay in `ignored`, which
+  /// is empty unless they load from memory that the launch never writes. A check cuts it down to what it can ignore.
+  virtual void on_skipped_access(const SiteEvent& /*event*/, const Touch& /*touch*/, ByteRange& /*ignored*/) {}
 };
+
+inline void narrow(ByteRange& range, const ByteRange& other) {
+  range = {std::max(range.first, other.first), std::min(range.end, other.end)};
+}
 
 /// A check's state for each slot of a wave or of a workgroup.
 template <class T>

@@ -24,26 +24,14 @@ class FootprintRecorder final : public Check {
     releases_ |= site.invalidates >= isa::Scope::device || site.writes_back_l2 >= isa::Scope::device ||
                  (site.is_atomic && site.memory.cache.atomic_scope == isa::Scope::system);
     if (site.accesses_memory()) sites_.push_back(&site);
-    return {.accesses = site.accesses_memory()};
+    return {.accesses = site.accesses_memory(), .can_skip = true, .skipped_accesses = site.accesses_memory()};
   }
 
-  void on_access(const Event& event, const Access& access) override {
-    if (access.area != Area::global) return;
-    const Site& site = event.site;
-    if (access.node.op == ir::Op::load)
-      return add(bypasses_caches(site) ? Footprint::watch : Footprint::read, site, access);
-    if (access.node.op == ir::Op::store) {
-      releases_ |= bypasses_caches(site);
-      return add(bypasses_caches(site) ? Footprint::atomic : Footprint::write, site, access);
-    }
-    add(Footprint::atomic, site, access);
-    if (!site.writes.empty()) add(Footprint::exchange, site, access);
-    const ir::Atomic kind = site.program.access(access.node).atomic;
-    if (kind == ir::Atomic::function) {
-      add(Footprint::float_atomic, site, access);
-    } else if (kind != ir::Atomic::add && kind != ir::Atomic::swap && kind != ir::Atomic::compare_swap) {
-      add(Footprint::integer_atomic, site, access);
-    }
+  void on_access(const Event& event, const Access& access) override { record(event.site, access); }
+
+  void on_skipped_access(const SiteEvent& event, const Touch& touch, ByteRange& ignored) override {
+    record(event.site, touch);
+    narrow(ignored, touch.extent.is_dense ? touch.extent : Extent{});
   }
 
   void commit() override {
@@ -65,29 +53,32 @@ class FootprintRecorder final : public Check {
   }
 
  private:
-  void add(Footprint::Use use, const Site& site, const Access& access) {
-    // Compilers widen scalar loads, so of the second half only the first word is surely wanted.
-    const u32 bytes = !access.node.varying && access.bytes > 8 ? access.bytes / 2 + 4 : access.bytes;
-    u64 begin = access.addresses[std::countr_zero(access.lanes)], end = begin;
-    for_each_lane(access.lanes, [&](u32 lane) {
-      const u64 address = access.addresses[lane];
-      if (address - begin > end - begin) {
-        add_run(use, site, begin, end);
-        begin = end = address;
-      }
-      end = std::max(end, address + bytes);
-    });
-    add_run(use, site, begin, end);
+  void record(const Site& site, const Touch& touch) {
+    if (touch.area != Area::global) return;
+    if (touch.op == ir::Op::load) return add(bypasses_caches(site) ? Footprint::watch : Footprint::read, site, touch);
+    if (touch.op == ir::Op::store) {
+      releases_ |= bypasses_caches(site);
+      return add(bypasses_caches(site) ? Footprint::atomic : Footprint::write, site, touch);
+    }
+    add(Footprint::atomic, site, touch);
+    if (!site.writes.empty()) add(Footprint::exchange, site, touch);
+    const ir::Atomic kind = touch.detail.atomic;
+    if (kind == ir::Atomic::function) {
+      add(Footprint::float_atomic, site, touch);
+    } else if (kind != ir::Atomic::add && kind != ir::Atomic::swap && kind != ir::Atomic::compare_swap) {
+      add(Footprint::integer_atomic, site, touch);
+    }
   }
 
-  void add_run(Footprint::Use use, const Site& site, u64 begin, u64 end) {
-    for (u64 count = 0; begin < end; begin += count) {
-      const u32 first = begin % Page::kLineBytes;
-      count = std::min<u64>(end - begin, Page::kLineBytes - first);
-      Page& page = pages_[use].at(begin, [](u64) { return Page{}; });
-      page.add(begin % machine::kPageBytes / Page::kLineBytes, low_bits(count) << first,
-               static_cast<u32>(site.instruction.address));
-    }
+  void add(Footprint::Use use, const Site& site, const Touch& touch) {
+    // Compilers widen scalar loads, so of the second half only the first word is surely wanted.
+    const u32 unwanted = touch.detail.scalar && touch.bytes > 8 ? touch.bytes / 2 - 4 : 0;
+    touch.for_each_run([&](ByteRange run) {
+      for_each_line({run.first, run.end - unwanted}, [&](u64 address, u64 bytes) {
+        Page& page = pages_[use].at(address, [](u64) { return Page{}; });
+        page.add(address % machine::kPageBytes / kLineBytes, bytes, static_cast<u32>(site.instruction.address));
+      });
+    });
   }
 
   Context& context_;

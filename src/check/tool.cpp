@@ -27,15 +27,14 @@ class CheckTool final : public launch::Tool {
   runtime::DispatchResult run(launch::Launch& launch) override {
     checkers_.clear();
     if (filter_.ignores_kernel(launch.kernel_name())) return Tool::run(launch);
-    Way& way = ways_[launch.dispatch.packet.kernel_object];
-    while (way != Way::for_good && Speculation::suits(launch, filter_)) {
-      Speculation speculation(launch, filter_, infinities_, way == Way::in_order);
+    Attempt& attempt = attempts_[launch.dispatch.packet.kernel_object];
+    while (attempt.order != Attempt::Order::for_good && Speculation::suits(launch, filter_)) {
+      Speculation speculation(launch, filter_, infinities_, attempt);
       if (std::optional<runtime::DispatchResult> result = speculation.run()) {
         checkers_ = speculation.take_checkers();
         launch.dispatch.observer = checkers_[0].get();  // a capture notes that the launch ran as if in order
         return std::move(*result);
       }
-      way = way == Way::on_every_core ? Way::in_order : Way::for_good;
     }
     launch.dispatch.observer = checkers_.emplace_back(std::make_unique<Checker>(launch, filter_)).get();
     checkers_[0]->follow_on_from(infinities_);
@@ -64,12 +63,9 @@ class CheckTool final : public launch::Tool {
   }
 
  private:
-  /// How a launch is run. The first two can be undone, and each gives way to the next if it has to be.
-  enum class Way : u8 { on_every_core, in_order, for_good };
-
   Filter filter_;
   EarlierInfinities infinities_;
-  std::map<u64, Way> ways_;                         // by kernel
+  std::map<u64, Attempt> attempts_;                     // by kernel
   std::vector<std::unique_ptr<Checker>> checkers_;  // of the launch at hand. The first has the findings
 };
 

@@ -17,7 +17,9 @@ class Waits final : public Check {
   explicit Waits(Context& context) : context_(context) {}
 
   Interest prepare(const Site& site) override {
-    return {.accesses = site.accesses_memory(), .steps = !site.reads.empty() || !site.writes.empty()};
+    return {.accesses = site.accesses_memory(),
+            .steps = !site.reads.empty() || !site.writes.empty(),
+            .can_skip = !site.indexes_registers};
   }
 
   void on_access(const Event& event, const Access& access) override {
@@ -33,29 +35,69 @@ class Waits final : public Check {
     if (event.site.indexes_registers) examine_indexed(event);
   }
 
-  std::unique_ptr<BlockSummary> summarise(Sites block) override {
-    auto summary = std::make_unique<NoneHeld>(context_);
-    for (const Site* site : block) {
-      if (site->indexes_registers) summary->used.set();
-      for (const RegisterUse& use : site->reads) summary->used[use.number] = true;
-      for (const RegisterUse& use : site->writes) summary->used[use.number] = true;
-    }
-    return summary;
-  }
+  std::unique_ptr<BlockSummary> summarise(Sites block) override { return std::make_unique<Outcomes>(context_, block); }
 
  private:
-  struct NoneHeld final : BlockSummary {
-    explicit NoneHeld(const Context& its_context) : context(its_context) {}
-    bool is_clean(const BlockEntry& entry) override { return !context.outstanding[entry.wave_slot].may_hold(used); }
-
-    const Context& context;
-    Outstanding::Registers used;
-  };
-
   struct Conflict {
     Register number;
     LaneMask lanes;
     bool writes;
+  };
+
+  /// An instruction as it uses its registers.
+  struct User {
+    const Site& site;
+    LaneMask exec, lds_lanes;
+    std::span<const RegisterUse> reads, writes;
+  };
+
+  /// Whether a block waits enough, for the last few states that waves entered it with. All lanes count as active.
+  class Outcomes final : public BlockSummary {
+   public:
+    Outcomes(const Context& context, Sites block) : context_(context), block_(block), is_clean_alone_(try_from({})) {
+      for (const Site* site : block) {
+        for (const RegisterUse& use : site->reads) used_[use.number] = true;
+        for (const RegisterUse& use : site->writes) used_[use.number] = true;
+      }
+    }
+
+    bool is_clean(const SiteEvent& entry) override {
+      const Outstanding& outstanding = context_.outstanding[entry.wave_slot];
+      if (!outstanding.may_hold(used_)) return is_clean_alone_;
+      state_.clear();
+      for (const Counter counter : isa::kAllCounters) {
+        for (const Outstanding::Entry& each : outstanding.on(counter)) {
+          if (each.lanes == 0 || Outstanding::held_by(counter, each).empty()) continue;
+          state_.push_back(u64{each.site->index} << 32 | outstanding.limit_for(counter, each) << 8 | u8(counter));
+        }
+      }
+      for (const auto& [state, is_clean] : known_) {
+        if (state == state_) return is_clean;
+      }
+      if (known_.size() == kRemembered) known_.erase(known_.begin());
+      return known_.emplace_back(state_, try_from(outstanding)).second;
+    }
+
+   private:
+    static constexpr std::size_t kRemembered = 8;
+
+    bool try_from(Outstanding outstanding) const {
+      for (const Site* site : block_) {
+        for (const Counter counter : isa::kAllCounters) {
+          if (find_conflict(outstanding, counter, {*site, ~LaneMask{0}, 0, site->reads, site->writes})) return false;
+        }
+        if (site->raised.counters != 0) outstanding.issue(*site, ~LaneMask{0}, 0, context_.target);
+        if (site->wait) outstanding.wait(*site->wait);
+      }
+      return true;
+    }
+
+    const Context& context_;
+    Sites block_;
+    const bool is_clean_alone_;
+    Outstanding::Registers used_;
+    std::vector<u64> state_;  // what holds registers, and how far back each is
+    std::vector<std::pair<std::vector<u64>, bool>> known_;
   };
 
   bool may_hold(const Event& event, std::span<const RegisterUse> uses) const {
@@ -66,13 +108,12 @@ class Waits final : public Check {
   }
 
   /// The lanes in which this instruction's own results come back behind those of others on the counter.
-  LaneMask lanes_in_order(const Event& event, Counter counter) const {
-    const isa::Raised raised = event.site.raised;
+  static LaneMask lanes_in_order(const User& user, Counter counter) {
+    const isa::Raised raised = user.site.raised;
     if (!raised.has(counter)) return 0;
-    if (raised.queue == isa::Queue::vector_memory || raised.queue == isa::Queue::lds) return event.exec;
+    if (raised.queue == isa::Queue::vector_memory || raised.queue == isa::Queue::lds) return user.exec;
     if (raised.queue != isa::Queue::flat) return 0;
-    const LaneMask lds = flat_lds_.first == event.tick ? flat_lds_.second : 0;
-    return counter == Counter::lgkm ? lds : event.exec & ~lds;
+    return counter == Counter::lgkm ? user.lds_lanes : user.exec & ~user.lds_lanes;
   }
 
   static std::optional<Conflict> overlap(std::span<const RegisterUse> held, std::span<const RegisterUse> uses,
@@ -87,23 +128,32 @@ class Waits final : public Check {
     return std::nullopt;
   }
 
+  /// With the latest entry on the counter that has one.
+  static std::optional<std::pair<const Outstanding::Entry*, Conflict>> find_conflict(const Outstanding& outstanding,
+                                                                                     Counter counter,
+                                                                                     const User& user) {
+    for (const Outstanding::Entry& entry : outstanding.on(counter) | std::views::reverse) {
+      const auto held = Outstanding::held_by(counter, entry);
+      const LaneMask overtaking = entry.lanes & ~(entry.in_order ? lanes_in_order(user, counter) : 0);
+      std::optional<Conflict> conflict;
+      if (counter != Counter::exp) conflict = overlap(held, user.reads, entry.lanes, user.exec, false);
+      if (!conflict) conflict = overlap(held, user.writes, overtaking, user.exec, true);
+      if (conflict && (counter != Counter::exp || is_vector(conflict->number))) return std::pair(&entry, *conflict);
+    }
+    return std::nullopt;
+  }
+
   void examine(const Event& event, std::span<const RegisterUse> reads, std::span<const RegisterUse> writes) {
     Outstanding& outstanding = context_.outstanding[event.wave_slot];
+    const User user{event.site, event.exec, flat_lds_.first == event.tick ? flat_lds_.second : 0, reads, writes};
     for (const Counter counter : isa::kAllCounters) {
-      for (const Outstanding::Entry& entry : outstanding.on(counter) | std::views::reverse) {
-        const auto held = Outstanding::held_by(counter, entry);
-        const LaneMask overtaking = entry.lanes & ~(entry.in_order ? lanes_in_order(event, counter) : 0);
-        std::optional<Conflict> conflict;
-        if (counter != Counter::exp) conflict = overlap(held, reads, entry.lanes, event.exec, false);
-        if (!conflict) conflict = overlap(held, writes, overtaking, event.exec, true);
-        if (!conflict || (counter == Counter::exp && !is_vector(conflict->number))) continue;
-
-        isa::Wait missing;
-        missing[counter] = outstanding.limit_for(counter, entry);
-        report(event, counter, missing[counter], entry, *conflict);
-        outstanding.wait(missing);  // so that one missing wait is one finding
-        break;
-      }
+      const auto found = find_conflict(outstanding, counter, user);
+      if (!found) continue;
+      const auto [entry, conflict] = *found;
+      isa::Wait missing;
+      missing[counter] = outstanding.limit_for(counter, *entry);
+      report(event, counter, missing[counter], *entry, conflict);
+      outstanding.wait(missing);  // so that one missing wait is one finding
     }
   }
 

@@ -1,5 +1,6 @@
 #include "driver/blit_observer.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/lane_mask.h"
@@ -28,6 +29,16 @@ bool BlitObserver::is_needed(const launch::Launch& launch) {
     if (launch.unwritten->may_have_any(memory.host_pointer(address, 1))) return true;
   }
   return false;
+}
+
+const machine::Block* BlitObserver::enter_block(const machine::Wave& wave, machine::Code& code) {
+  const auto [known, is_new] = blocks_.try_emplace({wave.pc, wave.mode()});
+  if (is_new) {
+    known->second = machine::find_block(code, wave.pc, wave.mode(), [](const machine::Translation& next) {
+      return std::ranges::all_of(next.program.accesses, &ir::Access::scalar);
+    });
+  }
+  return known->second.instructions.empty() ? nullptr : &known->second;
 }
 
 BlitObserver::Places BlitObserver::places_of(const machine::Step& step, const ir::Node& memory) {

@@ -22,7 +22,7 @@ class BlitObserver final : public machine::BlockObserver {
     if (lineage) transfer_.emplace(*lineage);
   }
 
-  bool skips(const machine::Wave& /*wave*/, const machine::AluBlock& /*stretch*/) override { return true; }
+  const machine::Block* enter_block(const machine::Wave& wave, machine::Code& code) override;
   void on_access(const machine::Step& step, const ir::Node& memory) override;
 
  private:
@@ -31,6 +31,7 @@ class BlitObserver final : public machine::BlockObserver {
   Places places_of(const machine::Step& step, const ir::Node& memory);
 
   const launch::Launch& launch_;
+  std::map<std::pair<u64, u32>, machine::Block> blocks_;  // by address and MODE
   std::map<u32, Places> loaded_;  // by the first register that each load wrote
   std::shared_ptr<const machine::Allocation> last_buffer_;
   std::optional<launch::Lineage::Transfer> transfer_;

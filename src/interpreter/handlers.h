@@ -20,6 +20,9 @@ MicroOp::Handler pure_handler(ir::Op op, ir::Type argument_type, bool varying);
 /// A scalar load's words are all at the first of those.
 MicroOp::Handler memory_handler(ir::Op op, const ir::Access& access);
 
+/// Shows Frame::observer the access that a memory handler is about to make. Sets Mmu::faulted if it is refused.
+MicroOp::Handler showing_handler();
+
 /// For any node that takes work. The others' locations are in handlers.cpp.
 MicroOp::Handler handler_of(const ir::Program& program, const ir::Node& node);
 

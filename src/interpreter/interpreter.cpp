@@ -1,5 +1,6 @@
 #include "interpreter/interpreter.h"
 
+#include "interpreter/handlers.h"
 #include "ir/fuse.h"
 #include "ir/primitives.h"
 
@@ -110,6 +111,25 @@ Stop Interpreter::run_block(Wave& wave) {
   return leave(routine, frame);
 }
 
+Stop Interpreter::run_observed(Wave& wave, const machine::Block& block, machine::BlockObserver& observer) {
+  static const MicroOp::Handler show = showing_handler();
+  const bool all_active = wave.registers.all_active();
+  const Routine& routine = routines_.observed_[all_active].get(block.key(), wave.mode(), [&] {
+    return routines_.prepare_routine(wave.pc, wave.mode(), block.instructions.size(), false, all_active);
+  });
+  Frame frame = enter(routine, wave, thread_);
+  frame.observer = &observer;
+  frame.instructions = block.instructions.size();
+  const bool& faulted = thread_.mmu.faulted;
+  for (const MicroOp& op : routine.ops) {
+    if (op.access) show(op, frame);
+    if (faulted) [[unlikely]]
+      break;
+    op.handler(op, frame);
+  }
+  return faulted ? Stop::faulted : leave(routine, frame);
+}
+
 Stop Stepper::run(Wave& wave) {
   if (auto* skipper = observer_.as_block_observer(); skipper && !single_steps_)
     return run_skipping_blocks(wave, *skipper);
@@ -150,23 +170,11 @@ Stop Stepper::step(Wave& wave) {
 Stop Stepper::run_skipping_blocks(Wave& wave, machine::BlockObserver& observer) {
   Stop stop = Stop::next_block;
   while (stop == Stop::next_block) {
-    const u64 pc = wave.pc;
-    const u32 mode = wave.mode();
-    const machine::AluBlock& block = routines_.alu_blocks_.get(pc, mode, [&] {
-      return machine::AluBlock{machine::find_alu_block(routines_.code_, pc, mode, kMaxBlockInstructions),
-                               routines_.alu_block_count_++};
-    });
-    std::size_t left = block.instructions.size();
-    if (left != 0 && observer.skips(wave, block)) {
-      const bool all_active = wave.registers.all_active();
-      const Routine& routine = routines_.skipped_[all_active].get(
-          pc, mode, [&] { return routines_.prepare_routine(pc, mode, left, false, all_active); });
-      const Frame frame = enter(routine, wave, thread_);
-      for (const MicroOp& op : routine.ops) op.handler(op, frame);
-      stop = leave(routine, frame);
+    if (const machine::Block* block = observer.enter_block(wave, routines_.code_)) {
+      stop = full_speed_.run_observed(wave, *block, observer);
+      observer.leave_block();
     } else {
-      do stop = step(wave);
-      while (left-- > 1 && stop == Stop::next_block);
+      stop = step(wave);
     }
   }
   return stop;

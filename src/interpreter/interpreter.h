@@ -1,7 +1,6 @@
 #pragma once
 
 #include "interpreter/routine.h"
-#include "machine/block_observer.h"
 #include "machine/executor.h"
 
 namespace lanewise::interpreter {
@@ -19,19 +18,19 @@ class Routines {
   Routine prepare_routine(u64 pc, u32 mode, std::size_t most, bool observable, bool all_active = false);
 
   machine::Code& code_;
-  machine::CodeCache<Routine> blocks_[2], skipped_[2];  // by whether all lanes are active at the start
+  machine::CodeCache<Routine> blocks_[2], observed_[2];  // by whether all lanes are active at the start
   machine::CodeCache<Routine> instructions_;
-  machine::CodeCache<machine::AluBlock> alu_blocks_;
-  u32 alu_block_count_ = 0;  // under the lock of `alu_blocks_`
 };
 
 /// Runs fused blocks of instructions, a whole wave at a time.
-class Interpreter final : public machine::Executor {
+class Interpreter final : public machine::BlockExecutor {
  public:
   Interpreter(Routines& routines, machine::ThreadState& thread) : routines_(routines), thread_(thread) {}
 
   machine::Stop run(machine::Wave& wave) override;
   machine::Stop run_block(machine::Wave& wave);
+  machine::Stop run_observed(machine::Wave& wave, const machine::Block& block,
+                             machine::BlockObserver& observer) override;
 
  private:
   Routines& routines_;
@@ -39,11 +38,12 @@ class Interpreter final : public machine::Executor {
 };
 
 /// Runs one instruction at a time, and shows each to an observer. It stops where the observer no longer watches the
-/// wave or, with `single_steps`, after every instruction.
+/// wave or, with `single_steps`, after every instruction. The blocks that the observer lets pass go to `full_speed`.
 class Stepper final : public machine::Executor {
  public:
-  Stepper(Routines& routines, machine::ThreadState& thread, machine::Observer& observer, bool single_steps)
-      : routines_(routines), thread_(thread), observer_(observer), single_steps_(single_steps) {}
+  Stepper(Routines& routines, machine::ThreadState& thread, machine::Observer& observer, bool single_steps,
+          machine::BlockExecutor& full_speed)
+      : routines_(routines), thread_(thread), observer_(observer), single_steps_(single_steps), full_speed_(full_speed) {}
 
   machine::Stop run(machine::Wave& wave) override;
 
@@ -55,6 +55,7 @@ class Stepper final : public machine::Executor {
   machine::ThreadState& thread_;
   machine::Observer& observer_;
   bool single_steps_;
+  machine::BlockExecutor& full_speed_;
 };
 
 }  // namespace lanewise::interpreter

@@ -232,7 +232,16 @@ MicroOp::Handler vector_handler(const ir::Access& access) {
   return handler;
 }
 
+void show(const MicroOp& op, const Frame& frame) {
+  const machine::ResolvedAccess access(*frame.wave, *op.access, pair_at(op, frame, 2), frame[op.at[0]],
+                                       frame[op.at[1]]);
+  if (access.active != 0 && !frame.observer->on_block_access(frame.instructions - 1 - op.later, op.kind, access))
+    frame.thread->mmu.faulted = true;
+}
+
 }  // namespace
+
+MicroOp::Handler showing_handler() { return for_this_host<show>(); }
 
 MicroOp::Handler memory_handler(Op op, const ir::Access& access) {
   if (op == Op::atomic) return atomic_handler(access);

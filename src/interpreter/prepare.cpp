@@ -300,6 +300,7 @@ MicroOp micro_op(const ir::Program& program, Id id, Instructions instructions) {
   const ir::Node& node = program[id];
   MicroOp op{.node = id, .later = static_cast<u16>(instructions.size() - 1 - node.instruction)};
   if (!ir::is_memory(node.op)) return op;
+  op.kind = node.op;
   op.access = &program.access(node);
   op.pc = instructions[node.instruction]->instruction.address;
   op.tlb_index = machine::Mmu::tlb_index(*op.access, node.op != Op::load, op.pc / 4);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/program.h"
+#include "machine/block_observer.h"
 #include "machine/thread_state.h"
 
 namespace lanewise::interpreter {
@@ -25,6 +26,9 @@ struct Frame {
   machine::Wave* wave;
   machine::ThreadState* thread;
   const ir::Program* program;
+  // Of a block that is observed.
+  machine::BlockObserver* observer;
+  u32 instructions;
 
   u32* operator[](Location location) const { return areas[location.area] + location.word; }
 };
@@ -39,6 +43,7 @@ struct MicroOp {
   u16 later;  // how many instructions of its block come after its own
   // Of a load, a store or an atomic.
   u16 tlb_index;
+  ir::Op kind;
   const ir::Access* access;
   u64 pc;
 };

@@ -31,19 +31,19 @@ Entry& entry_for(Place& place, const Wave& wave) { return place.entries[wave.reg
 
 }  // namespace
 
-Place& CompiledCode::place(u64 pc, u32 mode) {
-  return *places_.get(pc, mode,
+Place& CompiledCode::place(u64 pc, u32 mode, const machine::Block* block) {
+  return *places_.get(block ? block->key() : pc, mode,
                       [&] { return std::unique_ptr<Place>(new Place{{{stubs().cold, pc}, {stubs().cold, pc}}}); });
 }
 
-void CompiledCode::compile(Entry& entry, const Wave& wave, machine::Mmu& mmu) {
+void CompiledCode::compile(Entry& entry, const Wave& wave, machine::Mmu& mmu, const machine::Block* block) {
   const std::lock_guard lock(mutex_);
   const bool is_retry = entry.settled != nullptr;
   if (is_retry && entry.countdown >= 0) return;  // another thread has seen to it
   entry.retries += is_retry;
   entry.countdown = entry.retries < kRetries.size() ? kRetries[entry.retries] : INT32_MAX;
   Trace trace = record_trace({flow_, emitter_.host(), wave, mmu, speculation_at(entry), demands_.yields_exactly,
-                              place(wave.pc, wave.mode()).seen});
+                              place(wave.pc, wave.mode(), block).seen, block});
   if (!is_retry || trace.score > entry.score) install(entry, std::move(trace));
   if (entry.retries >= kRetries.size()) entry.code = entry.settled;
 }
@@ -95,24 +95,41 @@ Jit::BatchStop Jit::run_batch(std::span<Wave> waves) {
   return {stop, context_.frame.wave->index, context_.meeting == Context::kAtEnd};
 }
 
-bool Jit::has_code(Entry& entry, const Wave& wave) {
+Stop Jit::run_observed(Wave& wave, const machine::Block& block, machine::BlockObserver& observer) {
+  set_frame(wave);
+  context_.frame.observer = &observer;
+  context_.frame.instructions = block.instructions.size();
+  for (Entry* entry = &entry_for(code_.place(wave.pc, wave.mode(), &block), wave); has_code(*entry, wave, &block);) {
+    context_.entry = nullptr;
+    const Stop stop = stubs_.enter(&context_, &wave, entry->code, entry);
+    entry = context_.entry;
+    if (!entry) return stop;
+  }
+  return interpreter_.run_observed(wave, block, observer);
+}
+
+void Jit::set_frame(Wave& wave) {
+  context_.frame.areas[interpreter::Location::temporary] = reinterpret_cast<u32*>(&context_);
+  context_.frame.lanes = wave.registers.lanes;
+  context_.frame.wave = &wave;
+  context_.frame.thread = &thread_;
+}
+
+bool Jit::has_code(Entry& entry, const Wave& wave, const machine::Block* block) {
   const bool is_cold = entry.code.load(std::memory_order_acquire) == stubs_.cold;
   const bool is_due =
       is_cold ? entry.heat.fetch_add(1, std::memory_order_relaxed) >= threshold_ && !entry.is_claimed.exchange(true)
               : entry.countdown.load(std::memory_order_relaxed) < 0;
   if (!is_due) return !is_cold;
   const auto start = std::chrono::steady_clock::now();
-  code_.compile(entry, wave, thread_.mmu);
+  code_.compile(entry, wave, thread_.mmu, block);
   compile_seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return entry.code != stubs_.cold;
 }
 
 Stop Jit::run_from(Wave* wave, Place& place) {
   context_.meeting = 0;
-  context_.frame.areas[interpreter::Location::temporary] = reinterpret_cast<u32*>(&context_);
-  context_.frame.lanes = wave->registers.lanes;
-  context_.frame.wave = wave;
-  context_.frame.thread = &thread_;
+  set_frame(*wave);
   for (Entry* entry = &entry_for(place, *wave);;) {
     Stop stop = Stop::next_block;
     if (has_code(*entry, *wave)) {

@@ -24,9 +24,10 @@ class CompiledCode {
       : emitter_(emitter), code_(code), demands_(demands), flow_(code, demands.registers_outlive_waves) {}
 
   const Stubs& stubs() const { return emitter_.stubs(); }
-  Place& place(u64 pc, u32 mode);
+  /// Each observed block has a place of its own.
+  Place& place(u64 pc, u32 mode, const machine::Block* block = nullptr);
   /// Gives an entry a trace for the wave that stands there. If it has one, that is put behind the new one, or kept.
-  void compile(Entry& entry, const machine::Wave& wave, machine::Mmu& mmu);
+  void compile(Entry& entry, const machine::Wave& wave, machine::Mmu& mmu, const machine::Block* block);
 
  private:
   void install(Entry& entry, Trace trace);
@@ -42,17 +43,20 @@ class CompiledCode {
 };
 
 /// Runs traces, and interprets where there are none yet. Code is compiled once so many waves have come to it.
-class Jit final : public machine::Executor {
+class Jit final : public machine::BlockExecutor {
  public:
   Jit(CompiledCode& code, interpreter::Interpreter& interpreter, machine::ThreadState& thread, u32 threshold,
       std::atomic<double>& compile_seconds);
 
   machine::Stop run(machine::Wave& wave) override;
   BatchStop run_batch(std::span<machine::Wave> waves) override;
+  machine::Stop run_observed(machine::Wave& wave, const machine::Block& block,
+                             machine::BlockObserver& observer) override;
 
  private:
+  void set_frame(machine::Wave& wave);
   machine::Stop run_from(machine::Wave* wave, Place& place);
-  bool has_code(Entry& entry, const machine::Wave& wave);
+  bool has_code(Entry& entry, const machine::Wave& wave, const machine::Block* block = nullptr);
 
   CompiledCode& code_;
   interpreter::Interpreter& interpreter_;

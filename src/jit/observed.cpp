@@ -75,6 +75,10 @@ Linear LinearForms::hoisted_word(const Node& word) {
   const Linear& address = (*this)[id];
   const ir::Access& access = program_.access(load);
   if (!address || !address.steps.empty() || access.space != ir::Space::global || forms_[id].is_stale) return {};
+  if (recording_.block) {  // there a masked access has no span
+    const Linear& mask = (*this)[load.args[1]];
+    if (access.rare || !holds(mask) || !observed(mask.base)) return {};
+  }
   const auto bytes = locate(id);
   if (!bytes) return {};
   hoisted_[load.immediate] = *bytes;
@@ -127,6 +131,8 @@ std::optional<const std::byte*> LinearForms::locate(Id id) {
   const u64 address = observed(form.base) + access.offset + reach.below;
   const u64 bytes = observed(reach.above) - reach.below + access.bytes;
   if (access.has_wide_address()) {
+    // An observer has to be told which lanes own such bytes.
+    if (recording_.block && wave.is_in_scratch(address)) return {};
     const bool writes = program_[id].op != Op::load;
     const u32 index = machine::Mmu::tlb_index(access, writes, 0);
     if (const std::byte* host = recording_.mmu.locate(wave, access, index, address, bytes, writes)) return host;

@@ -97,7 +97,7 @@ class Scheduler {
     }
     const bool is_access = node.op == Op::load || node.op == Op::store;
     if (ir::is_pure(node.op) && !node.varying) return Role::scalar;
-    if (is_access ? !trace_.span_of(node) && !can_gather(host_, program_.access(node), node)
+    if (is_access ? !trace_.span_of(node) && (trace_.is_observed || !can_gather(host_, program_.access(node), node))
                   : !is_inline(host_, node.op))
       return Role::whole;
     return node.varying ? Role::looped : Role::scalar;

@@ -31,6 +31,7 @@ class SpanPlacer {
     if (recording_.speculation != Speculation::none) {
       for (Id id = 0; id < fused_.nodes.size(); ++id) {
         if (fused_[id].op == Op::load || fused_[id].op == Op::store) consider(id);
+        if (recording_.block && ir::is_memory(fused_[id].op)) note_if_shown_late(fused_[id]);
       }
     }
     const std::vector<bool> used = find_used();
@@ -48,7 +49,7 @@ class SpanPlacer {
   void consider(Id id) {
     const Node& node = fused_[id];
     const ir::Access& access = fused_.access(node);
-    if (access.rare) return;
+    if (access.rare && !recording_.block) return;
     std::optional<bool> mask;
     if (const Linear form = forms_[node.args[1]]; forms_.holds(form)) {
       mask = forms_.observed(form.base);
@@ -56,6 +57,7 @@ class SpanPlacer {
       score += !values_[node.args[1]] && fused_[node.args[1]].op != Op::constant;
       values_[node.args[1]] = builder_.b1(*mask);
     }
+    if (recording_.block && (access.rare || mask != true || must_be_shown_late(node))) return;
     // The guards may have read a load's words, and so need its span even if the trace does not.
     const Linear address = forms_[id];
     if ((mask == false && !forms_.is_hoisted(id)) || !forms_.is_in_bounds(id)) return;
@@ -86,6 +88,24 @@ class SpanPlacer {
     shared.begin = std::min(shared.begin, span.begin);
     shared.end = std::max(shared.end, span.end);
     ++score;
+  }
+
+  /// A bit for global memory, for LDS and for scratch.
+  u32 memories_of(const Node& node) const {
+    const ir::Space space = fused_.access(node).space;
+    return space == ir::Space::flat ? ~0u : 1 << static_cast<u32>(space);
+  }
+
+  /// An observer is shown the spans before all else, which must not put an access ahead of one that it depends on.
+  bool must_be_shown_late(const Node& node) const {
+    return (memories_of(node) & (node.op == Op::load ? written_late_ : accessed_late_)) != 0;
+  }
+
+  void note_if_shown_late(const Node& node) {
+    const Value mask = values_[node.args[1]];
+    if (has_span(node) || (mask && mask.known() == 0)) return;
+    accessed_late_ |= memories_of(node);
+    if (node.op != Op::load) written_late_ |= memories_of(node);
   }
 
   bool has_span(const Node& node) const { return ir::is_memory(node.op) && guards_.span_of[node.immediate] != kNone; }
@@ -120,6 +140,7 @@ class SpanPlacer {
   const Recording& recording_;
   ir::Builder builder_;
   std::vector<Value> values_;
+  u32 accessed_late_ = 0, written_late_ = 0;
   std::map<std::tuple<bool, ir::Space, Id, std::vector<Id>>, u32> numbers_;
 };
 

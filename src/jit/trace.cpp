@@ -32,22 +32,39 @@ class Recorder {
         forms_(fuser_.program(), recording) {}
 
   Trace run() && {
-    const Flow::Step* step = &recording_.flow.at(pc_, mode_);
-    for (;;) {
-      add(*step);
-      if (!go_on()) break;
-      const Flow::Step& next = recording_.flow.at(pc_, mode_);
-      step = &next;
-    }
-    if (const auto exec = this->exec().known()) trace_.all_active = exec == low_bits(lanes_);
-    trace_.mode = next_mode();
-    fuser_.commit(step->after);
+    recording_.block ? take_block() : follow_wave();
     trace_.score += place_spans(trace_, fuser_.program(), forms_, recording_);
     trace_.may_improve |= forms_.missed();
     return std::move(trace_);
   }
 
  private:
+  void follow_wave() {
+    const Flow::Step* step = nullptr;
+    do {
+      step = &recording_.flow.at(pc_, mode_);
+      add(*step);
+    } while (go_on());
+    if (const auto exec = this->exec().known()) trace_.all_active = exec == low_bits(lanes_);
+    trace_.mode = next_mode();
+    fuser_.commit(step->after);
+  }
+
+  /// The observer may look at any register afterwards.
+  void take_block() {
+    trace_.is_observed = true;
+    const auto& instructions = recording_.block->instructions;
+    std::vector<Flow::Step> steps(instructions.size());
+    for (std::size_t i = steps.size(); i-- > 0;) {
+      steps[i].translation = instructions[i];
+      if (i == 0) break;
+      steps[i - 1].after = steps[i].after;
+      steps[i - 1].after.step_back(instructions[i]->program);
+    }
+    for (const Flow::Step& step : steps) add(step);
+    fuser_.commit(steps.back().after);
+  }
+
   Value exec() {
     const Value low = fuser_.sgpr(sreg::exec);
     return lanes_ == 64 ? pack(low, fuser_.sgpr(sreg::exec + 1)) : low;
@@ -66,7 +83,7 @@ class Recorder {
     changed_mode_ = false;
     for (const ir::Node& node : program.nodes) {
       if (node.op != Op::write_sgpr) continue;
-      if (node.immediate == sreg::exec) assume_exec();
+      if (node.immediate == sreg::exec && !recording_.block) assume_exec();
       changed_mode_ |= node.immediate == sreg::mode;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "jit/flow.h"
 #include "jit/host.h"
+#include "machine/block_observer.h"
 #include "machine/mmu.h"
 
 namespace lanewise::jit {
@@ -49,6 +50,8 @@ struct Trace {
   std::optional<u32> mode;
   std::optional<bool> all_active;
   bool goes_back = false;  // it has a backward branch or a jump inside
+  /// It is a machine::Block. It shows its accesses to the observer, and always returns to the engine.
+  bool is_observed = false;
   /// How much the guards take over, and whether another wave or a longer trace might let them take more.
   u32 score = 0;
   bool may_improve = false;
@@ -77,6 +80,7 @@ struct Recording {
   bool yields_exactly;  // so no backward branch or jump may be inside a trace
   /// What earlier waves at this place have had in common. The wave's own shapes are merged in.
   Shapes& seen;
+  const machine::Block* block = nullptr;  // if the trace is to be just that
 };
 
 /// The trace that starts where the wave stands. The wave passes its guards.

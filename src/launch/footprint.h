@@ -26,9 +26,9 @@ struct Footprint {
   struct Page {
     static constexpr u32 kLineBytes = 64, kLines = machine::kPageBytes / kLineBytes;
 
-    /// `site` becomes that of the line if it is the first.
+    /// The line keeps the lowest `site`, so that the order of the accesses does not show.
     void add(u32 line, u64 bytes, u32 site) {
-      if (lines[line] == 0) sites[line] = site;
+      if (lines[line] == 0 || (bytes != 0 && site < sites[line])) sites[line] = site;
       lines[line] |= bytes;
     }
 

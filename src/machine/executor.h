@@ -3,6 +3,7 @@
 #include <span>
 
 #include "ir/program.h"
+#include "machine/block_observer.h"
 #include "machine/wave.h"
 
 namespace lanewise::machine {
@@ -43,6 +44,12 @@ class Executor {
   /// For a workgroup's waves, which all stand at the same place. An engine may run them in turn, and pass barriers by
   /// itself, for as long as they all stop at the same place.
   virtual BatchStop run_batch(std::span<Wave> waves) { return {run(waves.front())}; }
+};
+
+/// An engine that runs at full speed, and so can also run the blocks that an observer lets pass.
+class BlockExecutor : public Executor {
+ public:
+  virtual Stop run_observed(Wave& wave, const Block& block, BlockObserver& observer) = 0;
 };
 
 }  // namespace lanewise::machine

@@ -42,32 +42,94 @@ void Outstanding::issue(const Site& site, LaneMask exec, LaneMask lds_lanes, con
     } else if (!in_order) {
       lanes = ~LaneMask{0};
     }
-    if (count.entries.size() >= capacity) {
-      retire(counter, capacity - 1);  // the wave stalls until the counter has room
-      // What returns out of order is never retired by that. The new entry holds the same registers as these.
-      if (!in_order) std::erase_if(count.entries, [&](const Entry& entry) { return entry.site == &site; });
-    }
-    const u32 position = count.raised[sequence(site)] += in_order;
-    hold(counter, count.entries.emplace_back(Entry{&site, lanes, tick, position, in_order}));
+    Entry entry{&site, lanes, tick, 0, in_order};
+    make_room(counter, entry, capacity);
+    entry.position = count.raised[sequence(site)] += in_order;
+    hold(counter, count.entries.emplace_back(entry));
   }
+}
+
+inline void Outstanding::make_room(Counter counter, const Entry& entry, u32 capacity) {
+  std::vector<Entry>& entries = count_of(counter).entries;
+  if (entries.size() < capacity) return;
+  retire(counter, capacity - 1);  // the wave stalls until the counter has room
+  // What returns out of order is never retired by that. The new entry holds the same registers as these.
+  if (!entry.in_order) std::erase_if(entries, [&](const Entry& other) { return other.site == entry.site; });
 }
 
 void Outstanding::retire(Counter counter, u32 limit) {
   std::erase_if(count_of(counter).entries, [&](const Entry& entry) { return limit_for(counter, entry) >= limit; });
 }
 
-void Outstanding::wait(const isa::Wait& wait) {
+void Outstanding::hold_again() {
   held_.reset();
   holds_any_ = false;
+  for (const Counter counter : isa::kAllCounters) {
+    if (counter == Counter::vs) continue;
+    for (const Entry& entry : on(counter)) hold(counter, entry);
+  }
+}
+
+void Outstanding::wait(const isa::Wait& wait) {
   for (const Counter counter : isa::kAllCounters) {
     Count& count = count_of(counter);
     count.drains += wait[counter] == 0;
     count.most = std::min<u32>(count.most, wait[counter]);
-    if (count.entries.empty()) continue;
-    if (wait[counter] != isa::Wait::kAny) retire(counter, wait[counter]);
-    if (counter == Counter::vs) continue;
-    for (const Entry& entry : count.entries) hold(counter, entry);
+    if (!count.entries.empty() && wait[counter] != isa::Wait::kAny) retire(counter, wait[counter]);
   }
+  if (holds_any_) hold_again();
+}
+
+Outstanding::Effect::Effect(std::span<const Site* const> sites, const target::Target& target) {
+  Outstanding own;
+  std::array<u32, isa::kCounters> limits{}, issued{};
+  limits.fill(isa::Wait::kAny);
+  for (const Counter counter : isa::kAllCounters) own.count_of(counter).most = isa::capacity(counter, target);
+  const auto wait_for = [&](Counter counter, u32 limit) {
+    u32& least = limits[static_cast<u32>(counter)];
+    least = std::min(least, limit - std::min(limit, own.count_of(counter).raised[0]));
+  };
+  for (const Site* site : sites) {
+    for (const Counter counter : isa::kAllCounters) {
+      if (site->wait && (*site->wait)[counter] != isa::Wait::kAny) wait_for(counter, (*site->wait)[counter]);
+      if (!site->raised.has(counter)) continue;
+      ++issued[static_cast<u32>(counter)];
+      const bool has_entry =
+          site->raised.queue != Queue::flat || counter != Counter::lgkm || target.has(Feature::flat_counts_in_order);
+      if (has_entry) wait_for(counter, isa::capacity(counter, target) - 1);
+    }
+    if (site->raised.counters != 0) own.issue(*site, ~LaneMask{0}, 0, target);
+    if (site->wait) own.wait(*site->wait);
+  }
+  for (const Counter counter : isa::kAllCounters) {
+    const u32 i = static_cast<u32>(counter);
+    if (limits[i] != isa::Wait::kAny || issued[i] != 0)
+      changes_.push_back({counter, isa::capacity(counter, target), limits[i], issued[i], own.count_of(counter)});
+  }
+  holds_any_ = own.holds_any_;
+}
+
+void Outstanding::apply(const Effect& effect, LaneMask exec, u64 tick) {
+  for (const Effect::Change& change : effect.changes_) {
+    Count& count = count_of(change.counter);
+    const Count& own = change.own;
+    if (own.drains != 0) {
+      count.entries.clear();
+    } else if (count.entries.size() > change.limit) {
+      std::erase_if(count.entries, [&](const Entry& entry) {
+        return entry.in_order && limit_for(change.counter, entry) >= change.limit;
+      });
+    }
+    for (const Entry& entry : own.entries) {
+      if (!entry.in_order) make_room(change.counter, entry, change.capacity);
+      count.entries.push_back({entry.site, entry.in_order ? entry.lanes & exec : entry.lanes, tick,
+                               count.raised[0] + entry.position, entry.in_order});
+    }
+    count.raised[0] += own.raised[0];
+    count.drains += own.drains;
+    count.most = std::min(count.most + change.issued, own.most);
+  }
+  if (holds_any_ || effect.holds_any_) hold_again();
 }
 
 }  // namespace lanewise::machine

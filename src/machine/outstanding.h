@@ -23,10 +23,14 @@ class Outstanding {
     bool in_order;  // with those
   };
 
+  class Effect;
+
   void reset();
   /// `lds_lanes` are those of a flat instruction that went to LDS.
   void issue(const Site& site, LaneMask exec, LaneMask lds_lanes, const target::Target& target, u64 tick = 0);
   void wait(const isa::Wait& wait);
+  /// As the effect's instructions would one by one, under one EXEC and at one tick.
+  void apply(const Effect& effect, LaneMask exec, u64 tick);
 
   /// Oldest first.
   std::span<const Entry> on(isa::Counter counter) const { return count_of(counter).entries; }
@@ -63,9 +67,35 @@ class Outstanding {
   Count& count_of(isa::Counter counter) { return counters_[static_cast<u32>(counter)]; }
   void retire(isa::Counter counter, u32 limit);
   void hold(isa::Counter counter, const Entry& entry);
+  void hold_again();
+  void make_room(isa::Counter counter, const Entry& entry, u32 capacity);
 
   std::array<Count, isa::kCounters> counters_;
   Registers held_;
+  bool holds_any_ = false;
+};
+
+/// What some instructions in a row do to the counters, whatever was outstanding before them. None of them may be an
+/// asynchronous store, or a flat instruction that goes to LDS.
+class Outstanding::Effect {
+ public:
+  Effect() = default;
+  Effect(std::span<const Site* const> sites, const target::Target& target);
+
+  bool is_none() const { return changes_.empty(); }
+
+ private:
+  friend Outstanding;
+
+  struct Change {
+    isa::Counter counter;
+    u32 capacity;
+    u32 limit;   // an earlier entry that completes in order is retired if at least so many have followed it
+    u32 issued;  // instructions
+    Count own;   // what is left of those. Its `most` is from a counter that was full
+  };
+
+  std::vector<Change> changes_;
   bool holds_any_ = false;
 };
 

@@ -26,12 +26,26 @@ class ResolvedAccess {
         active(step.mask(memory.args[1]) & (memory.varying ? ~LaneMask{0} : 1)),
         wave_(step.wave) {
     if (active == 0) return;
-    read_addresses(step, memory);
-    if (access.space == ir::Space::lds) {
-      lds_ = active;
-    } else if (access.space != ir::Space::global || wave_.scratch_bytes != 0) {
-      for_each_lane(active, [&](u32 lane) { resolve(lane); });
+    const ir::Id address = memory.args[0];
+    if (step.program[address].varying) {
+      read_addresses(step.row(address, 0), step.row(address, access.has_wide_address()));
+    } else {
+      std::fill_n(addresses.begin(), memory.varying ? step.program.lanes : 1, step.address(memory, 0));
     }
+    resolve_lanes();
+  }
+
+  /// From the two words of each lane's address.
+  [[gnu::always_inline]] ResolvedAccess(const Wave& wave, const ir::Access& its_access, LaneMask mask, const u32* low,
+                                        const u32* high)
+      : access(its_access), active(mask & low_bits(access.scalar ? 1 : wave.registers.lanes)), wave_(wave) {
+    if (active == 0) return;
+    if (access.scalar) {
+      addresses[0] = access.has_wide_address() ? (*low | u64{*high} << 32) + access.offset : *low + access.offset;
+    } else {
+      read_addresses(low, high);
+    }
+    resolve_lanes();
   }
 
   LaneMask lanes(Area area) const {
@@ -61,17 +75,24 @@ class ResolvedAccess {
   std::array<u64, ir::kMaxLanes> addresses;
 
  private:
-  void read_addresses(const Step& step, const ir::Node& memory) {
-    const ir::Id address = memory.args[0];
-    const u32 count = step.program.lanes;
+  [[gnu::always_inline]] void read_addresses(const u32* low, const u32* high) {
+    constexpr u32 kFewestLanes = 32;
     const i32 offset = access.offset;
-    if (!step.program[address].varying) {
-      std::fill_n(addresses.begin(), memory.varying ? count : 1, step.address(memory, 0));
-    } else if (const u32* low = step.row(address, 0); access.has_wide_address()) {
-      const u32* high = step.row(address, 1);
-      for (u32 lane = 0; lane < count; ++lane) addresses[lane] = (low[lane] | u64{high[lane]} << 32) + offset;
-    } else {
-      for (u32 lane = 0; lane < count; ++lane) addresses[lane] = low[lane] + offset;
+    for (u32 first = 0; first < wave_.registers.lanes; first += kFewestLanes) {
+      u64* __restrict to = &addresses[first];
+      if (access.has_wide_address()) {
+        for (u32 i = 0; i < kFewestLanes; ++i) to[i] = (low[u64{first} + i] | u64{high[u64{first} + i]} << 32) + offset;
+      } else {
+        for (u32 i = 0; i < kFewestLanes; ++i) to[i] = low[u64{first} + i] + offset;
+      }
+    }
+  }
+
+  [[gnu::always_inline]] void resolve_lanes() {
+    if (access.space == ir::Space::lds) {
+      lds_ = active;
+    } else if (access.space != ir::Space::global || wave_.scratch_bytes != 0) {
+      for_each_lane(active, [&](u32 lane) { resolve(lane); });
     }
   }
 

@@ -39,6 +39,7 @@ struct alignas(64) Wave {
   u64 joined_phase = 0, cluster_phase = 0;
 
   u32 mode() const { return registers.scalar[ir::sreg::mode]; }
+  bool is_in_scratch(u64 address) const { return address - scratch_address < u64{scratch_bytes} * registers.lanes; }
 };
 
 /// A barrier that opens each time that it has had as many signals as it has members.

@@ -17,23 +17,26 @@ u32 visits_before_compiling(const Abi& abi) {
   return std::clamp(kWorthCompiling * kManyWaves / in_each / std::max<u64>(abi.workgroups(), 1), kFewest, kMost);
 }
 
+std::optional<jit::Jit> make_jit(Grid& grid, interpreter::Interpreter& interpreter, machine::ThreadState& thread) {
+  const Engine wanted = grid.device.options().engine;
+  if (wanted == Engine::interpreter) return std::nullopt;
+  jit::CompiledCode* code = grid.kernel.compiled({.registers_outlive_waves = grid.dispatch.on_wave_end != nullptr,
+                                                  .counts_executions = grid.dispatch.count_executions,
+                                                  .yields_exactly = thread.repeatable});
+  if (!code) return std::nullopt;
+  return jit::Jit(*code, interpreter, thread, wanted == Engine::jit ? 0 : visits_before_compiling(grid.abi),
+                  grid.compile_seconds);
+}
+
 }  // namespace
 
 EngineChoice::EngineChoice(Grid& grid, machine::ThreadState& thread, machine::Observer* observer)
     : wanted_(grid.device.options().engine),
       shuffled_(grid.device.options().shuffle_seed.has_value()),
-      observed_(grid.kernel.routines, thread, observer ? *observer : nobody_, shuffled_),
-      unobserved_(grid.kernel.routines, thread, nobody_, shuffled_),
-      interpreter_(grid.kernel.routines, thread) {
-  if (wanted_ == Engine::interpreter) return;
-  const Dispatch& dispatch = grid.dispatch;
-  jit::CompiledCode* code = grid.kernel.compiled({.registers_outlive_waves = dispatch.on_wave_end != nullptr,
-                                                  .counts_executions = dispatch.count_executions,
-                                                  .yields_exactly = thread.repeatable});
-  if (code)
-    jit_.emplace(*code, interpreter_, thread, wanted_ == Engine::jit ? 0 : visits_before_compiling(grid.abi),
-                 grid.compile_seconds);
-}
+      interpreter_(grid.kernel.routines, thread),
+      jit_(make_jit(grid, interpreter_, thread)),
+      observed_(grid.kernel.routines, thread, observer ? *observer : nobody_, shuffled_, full_speed()),
+      unobserved_(grid.kernel.routines, thread, nobody_, shuffled_, full_speed()) {}
 
 machine::Executor& EngineChoice::for_wave(const machine::Wave& wave, machine::Observer* observer) {
   const bool steps = observer ? observer->watches(wave) : shuffled_ && wanted_ != Engine::jit;

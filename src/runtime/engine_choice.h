@@ -22,14 +22,14 @@ class EngineChoice {
   }
 
  private:
-  machine::Executor& full_speed() { return jit_ ? static_cast<machine::Executor&>(*jit_) : interpreter_; }
+  machine::BlockExecutor& full_speed() { return jit_ ? static_cast<machine::BlockExecutor&>(*jit_) : interpreter_; }
 
   Engine wanted_;
   bool shuffled_;
   machine::Observer nobody_;
-  interpreter::Stepper observed_, unobserved_;
   interpreter::Interpreter interpreter_;
   std::optional<jit::Jit> jit_;
+  interpreter::Stepper observed_, unobserved_;
 };
 
 }  // namespace lanewise::runtime

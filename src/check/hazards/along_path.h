@@ -15,7 +15,7 @@ class AlongPath final : public Check {
  public:
   explicit AlongPath(Context& context) : rules_(context) {}
 
-  Interest prepare(const Site& site) override { return {.steps = rules_.prepare(site)}; }
+  Interest prepare(const Site& site) override { return {.steps = rules_.prepare(site), .can_skip = true}; }
   void on_workgroup_start(const Group& group) override { std::ranges::fill(states_.waves(group), State{}); }
   void on_step(const Event& event) override { rules_.advance(states_[event.wave_slot], event.site, &event); }
   std::unique_ptr<BlockSummary> summarise(Sites block) override { return std::make_unique<Outcomes>(*this, block); }
@@ -28,7 +28,7 @@ class AlongPath final : public Check {
    public:
     Outcomes(AlongPath& check, Sites block) : check_(check), block_(block) {}
 
-    bool is_clean(const BlockEntry& entry) override {
+    bool is_clean(const SiteEvent& entry) override {
       const State& state = check_.states_[entry.wave_slot];
       for (const Outcome& outcome : known_) {
         current_ = &outcome;
@@ -42,7 +42,7 @@ class AlongPath final : public Check {
       return current_->is_clean;
     }
 
-    void apply(const BlockEntry& entry) override {
+    void apply(const SiteEvent& entry) override {
       if (current_->changes) check_.states_[entry.wave_slot] = current_->after;
     }
 

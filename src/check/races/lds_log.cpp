@@ -48,7 +48,7 @@ bool LdsLog::defer(const Access& access, Stamp stamp, bool acquires) {
   if (waves_.size() == 1) return true;
   if (addresses_.size() < used_ + lanes_) addresses_.resize(used_ + lanes_);
   std::copy_n(access.addresses, lanes_, &addresses_[used_]);
-  entries_.push_back({&access.node, stamp, access.lanes, parts, access.bytes, used_});
+  entries_.push_back({&access.node, &access.detail, stamp, access.lanes, parts, used_});
   used_ += lanes_;
   logged_ |= parts;
   return true;

@@ -26,8 +26,9 @@ class LdsLog {
     select();
     for (Entry& entry : entries_) {
       if (!entry.is_selected) continue;
-      apply(Access{*entry.node, Area::lds, entry.bytes, entry.lanes, &addresses_[entry.first_address], lanes_},
-            entry.stamp);
+      const Touch touch{entry.node->op, *entry.detail, Area::lds, entry.detail->bytes,
+                        entry.lanes,    lanes_,        {},        &addresses_[entry.first_address]};
+      apply(Access{touch, *entry.node}, entry.stamp);
     }
     drop_selected();
   }
@@ -46,10 +47,11 @@ class LdsLog {
 
   struct Entry {
     const ir::Node* node;
+    const ir::Access* detail;
     Stamp stamp;
     LaneMask lanes;
     Parts parts;
-    u32 bytes, first_address;
+    u32 first_address;
     bool is_selected = false;
   };
   struct WaveState {

@@ -3,8 +3,18 @@
 #include <algorithm>
 
 namespace lanewise::check {
+namespace {
 
 using Use = SharedMemoryState::Use;
+
+/// Whether any order of such atomics leaves the same value.
+bool commutes(ir::Atomic atomic) {
+  using enum ir::Atomic;
+  constexpr std::array kAll{add, sub, min_signed, min_unsigned, max_signed, max_unsigned, bit_and, bit_or, bit_xor};
+  return std::ranges::count(kAll, atomic) != 0;
+}
+
+}  // namespace
 
 void Guard::prepare(const Site& site) const {
   using Exit = ir::Exit::Kind;
@@ -30,74 +40,83 @@ void Guard::abandon_on_error() const {
 }
 
 const Guard::Buffer& Guard::buffer_at(u64 address) {
-  const auto above = std::ranges::upper_bound(buffers_, address, {}, &Buffer::address);
-  if (above != buffers_.begin() && address - above[-1].address < above[-1].size) return above[-1];
+  const auto above = std::ranges::upper_bound(buffers_, address, {}, &Buffer::first);
+  if (above != buffers_.begin() && address < above[-1].end) return above[-1];
   auto allocation = context_.memory().find(address);
   if (!allocation) throw Abandoned{};
   return *buffers_.insert(above,
-                          {allocation->address, allocation->size, &shared_.use_of(allocation->address), allocation});
+                          {{allocation->address, allocation->end()}, &shared_.of(allocation->address), allocation});
 }
 
 /// Whether the access may be part of a handshake with the host or another launch, which would not expect it twice.
-bool Guard::may_signal(const Event& event, const Access& access) const {
-  if (event.site.memory.cache.non_temporal || event.site.program.access(access.node).coherent) return true;
+bool Guard::may_signal(const Site& site, const Touch& touch) const {
+  if (touch.op == ir::Op::atomic || site.memory.cache.non_temporal || touch.detail.coherent) return true;
   const bool marks_atomic_stores =
       context_.target.has(Feature::l2_write_back) || context_.target.has(Feature::scope_field);
-  return access.writes() && has_written_ && !marks_atomic_stores && access.extent.size() <= 8;
+  return touch.writes() && has_written_ && !marks_atomic_stores && touch.extent.size() <= 8;
 }
 
-bool Guard::on_access(const Event& event, const Access& access) {
-  if (access.node.op == ir::Op::atomic || (context_.launch.from_program && may_signal(event, access)))
-    throw Abandoned{};
-  const bool writes = access.writes();
-  has_written_ |= writes;
-  const Buffer& buffer = buffer_at(access.extent.first);
+ByteRange Guard::on_access(const SiteEvent& event, const Touch& touch) {
+  if (context_.launch.from_program && may_signal(event.site, touch)) throw Abandoned{};
+  has_written_ |= touch.writes();
+  const Buffer& buffer = buffer_at(touch.extent.first);
   // A scalar load may run a little past the end.
-  if (access.extent.end - buffer.address <= buffer.size || (!access.node.varying && !writes)) {
-    if (claim(buffer, writes)) return true;
-    if (access.extent.is_dense) {
-      record(buffer, access.extent.first, access.extent.end, writes);
-    } else {
-      for_each_lane(access.lanes, [&](u32 lane) {
-        record(buffer, access.addresses[lane], access.addresses[lane] + access.bytes, writes);
-      });
-    }
-    return false;
+  if (touch.extent.end <= buffer.end || (touch.detail.scalar && !touch.writes())) {
+    if (claim(buffer, event.site, touch)) return buffer;
+    touch.for_each_run([&](ByteRange run) { record(buffer, run, event.wave(), touch.op); });
+    return {};
   }
-  for_each_lane(access.lanes, [&](u32 lane) {
-    const u64 first = access.addresses[lane], end = first + access.bytes;
-    const Buffer& own = buffer_at(first);
-    if (end - own.address > own.size) throw Abandoned{};
-    if (!claim(own, writes)) record(own, first, end, writes);
+  touch.for_each_run([&](ByteRange run) {
+    do {
+      const Buffer& own = buffer_at(run.first);
+      if (!claim(own, event.site, touch)) record(own, {run.first, std::min(run.end, own.end)}, event.wave(), touch.op);
+      run.first = own.end;
+    } while (run.first < run.end);
   });
-  return false;
+  return {};
 }
 
 /// Gives whether the buffer is constant. A thread's first workgroup shows which buffers the kernel writes.
-bool Guard::claim(const Buffer& buffer, bool writes) const {
-  Use use = buffer.use->load(std::memory_order_relaxed);
-  if (use == Use::unknown && (writes || ended_ != 0) && !shared_.is_in_order) {
+bool Guard::claim(const Buffer& buffer, const Site& site, const Touch& touch) const {
+  const bool writes = touch.writes();
+  Use use = buffer.shared->use.load(std::memory_order_relaxed);
+  if (use == Use::unknown && (writes || ended_ != 0) && (screen_ || !shared_.is_in_order)) {
     const Use wanted = writes ? Use::written : Use::constant;
-    if (buffer.use->compare_exchange_strong(use, wanted)) use = wanted;
+    if (buffer.shared->use.compare_exchange_strong(use, wanted)) use = wanted;
   }
+  if (!writes) return use == Use::constant;
   // Memory without an owner is the program's, which may have unmapped it.
-  if (writes && (use == Use::constant || !buffer.allocation->writable || !buffer.allocation->owner)) throw Abandoned{};
-  return use == Use::constant;
+  if (!buffer.allocation->writable || !buffer.allocation->owner) throw Abandoned{};
+  if (use == Use::constant && shared_.is_in_order) throw NeedsSteps{};
+  if (use == Use::constant || (touch.op == ir::Op::atomic && !allows_atomic(buffer, site, touch.detail)))
+    throw Abandoned{};
+  return false;
 }
 
-void Guard::record(const Buffer& buffer, u64 first, u64 end, bool writes) {
-  constexpr u64 kLineBytes = UndoLog::kLineBytes;
-  while (first < end) {
-    Page& page = pages_.at(first, [](u64) { return Page{}; });
-    const u64 base = first / machine::kPageBytes * machine::kPageBytes;
-    if (writes && !std::exchange(page.is_saved, true))
-      shared_.undo.save(base, buffer.allocation->host + static_cast<i64>(base - buffer.address));
-    auto& lines = writes ? page.written : page.read;
-    for (const u64 stop = std::min(end, base + machine::kPageBytes); first < stop;) {
-      const u64 count = std::min(stop - first, kLineBytes - first % kLineBytes);
-      lines[(first - base) / kLineBytes] |= low_bits(count) << first % kLineBytes;
-      first += count;
-    }
+/// Threads may share atomics if their order cannot show: the buffer has one kind of them, and no wave gets the result.
+bool Guard::allows_atomic(const Buffer& buffer, const Site& site, const ir::Access& access) const {
+  if (!screen_) return false;
+  if (shared_.is_in_order) return true;
+  const u32 kind = access.bytes << 8 | static_cast<u32>(access.atomic);
+  u32 first = buffer.shared->atomic_kind.load(std::memory_order_relaxed);
+  if (first == 0 && buffer.shared->atomic_kind.compare_exchange_strong(first, kind)) first = kind;
+  return first == kind && commutes(access.atomic) && site.writes.empty();
+}
+
+[[gnu::always_inline]] inline void Guard::record(const Buffer& buffer, ByteRange run, const machine::Wave& wave,
+                                                 ir::Op op) {
+  while (run.first < run.end) {
+    Page& page = pages_.at(run.first, [](u64) { return Page{}; });
+    const u64 base = run.first / machine::kPageBytes * machine::kPageBytes;
+    if (op != ir::Op::load && !std::exchange(page.is_saved, true))
+      shared_.undo.save(base, buffer.allocation->host + static_cast<i64>(base - buffer.first));
+    for_each_line({run.first - base, std::min(run.end - base, machine::kPageBytes)}, [&](u64 offset, u64 bytes) {
+      const u64 line = offset / kLineBytes;
+      const LineUse use = LineUse::by(op, bytes);
+      if (screen_) screen_->claim(wave, page.lines[line], page.screened[line], use);
+      page.lines[line].add(use);
+    });
+    run.first = base + machine::kPageBytes;
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "check/context.h"
 #include "check/page_map.h"
+#include "check/speculation/screen.h"
 #include "check/speculation/undo_log.h"
 
 namespace lanewise::check {
@@ -18,58 +19,68 @@ class SharedMemoryState {
   /// An allocation becomes `constant` when it is read and has not yet been written. It must then stay unwritten.
   enum class Use : u8 { unknown, written, constant };
 
+  struct Allocation {
+    std::atomic<Use> use;
+    std::atomic<u32> atomic_kind;  // of the first atomic in it, or zero
+  };
+
   explicit SharedMemoryState(bool in_order) : is_in_order(in_order) {}
 
-  std::atomic<Use>& use_of(u64 allocation) {
+  Allocation& of(u64 address) {
     const std::lock_guard lock(mutex_);
-    return uses_[allocation];
+    return allocations_[address];
   }
 
-  /// There is one thread, which presumes nothing and may report errors. The run can still be undone.
+  /// There is one thread, which may report errors. The run can still be undone.
   const bool is_in_order;
   UndoLog undo;
 
  private:
   std::mutex mutex_;
-  std::map<u64, std::atomic<Use>> uses_;
+  std::map<u64, Allocation> allocations_;
 };
 
 /// Watches one thread of a speculative run. It records which bytes the thread touches, saves those that it overwrites,
 /// and abandons the run before anything happens that could not be undone.
 class Guard {
  public:
-  /// A bit for each byte.
   struct Page {
-    std::array<u64, machine::kPageBytes / UndoLog::kLineBytes> read{}, written{};
+    static constexpr u32 kLines = machine::kPageBytes / kLineBytes;
+
+    std::array<LineUse, kLines> lines{};
+    std::array<u32, kLines> screened{};  // see Screen::claim
     bool is_saved = false;
   };
 
-  Guard(const Context& context, SharedMemoryState& shared) : context_(context), shared_(shared) {}
+  /// `screen` may be null.
+  Guard(const Context& context, SharedMemoryState& shared, Screen* screen)
+      : context_(context), shared_(shared), screen_(screen) {}
 
   void prepare(const Site& site) const;
   void on_workgroup_start(const machine::Workgroup& workgroup);
   void on_workgroup_end();
-  /// For an access to device memory. Gives whether it reads what this launch never writes, and so cannot race.
-  bool on_access(const Event& event, const Access& access);
+  /// For an access to device memory. Gives its buffer if this launch never writes to that, so that it cannot race.
+  ByteRange on_access(const SiteEvent& event, const Touch& touch);
   /// Only a run in order may report an error, since its threads might otherwise have seen different things.
   void abandon_on_error() const;
 
   const PageMap<Page>& pages() const { return pages_; }
 
  private:
-  struct Buffer {
-    u64 address, size;
-    std::atomic<SharedMemoryState::Use>* use;
+  struct Buffer : ByteRange {
+    SharedMemoryState::Allocation* shared;
     std::shared_ptr<const machine::Allocation> allocation;
   };
 
   const Buffer& buffer_at(u64 address);
-  bool may_signal(const Event& event, const Access& access) const;
-  bool claim(const Buffer& buffer, bool writes) const;
-  void record(const Buffer& buffer, u64 first, u64 end, bool writes);
+  bool may_signal(const Site& site, const Touch& touch) const;
+  bool claim(const Buffer& buffer, const Site& site, const Touch& touch) const;
+  bool allows_atomic(const Buffer& buffer, const Site& site, const ir::Access& access) const;
+  void record(const Buffer& buffer, ByteRange run, const machine::Wave& wave, ir::Op op);
 
   const Context& context_;
   SharedMemoryState& shared_;
+  Screen* screen_;
   std::vector<Buffer> buffers_;  // by address
   PageMap<Page> pages_;
   u64 started_ = 0, ended_ = 0;  // workgroups

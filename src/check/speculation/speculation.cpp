@@ -24,9 +24,8 @@ bool Speculation::suits(const launch::Launch& launch, const Filter& filter) {
 }
 
 machine::Observer& Speculation::for_this_thread() {
-  auto checker = std::make_unique<Checker>(launch_, filter_);
+  auto checker = std::make_unique<Checker>(launch_, filter_, shared_, attempt_.screens);
   checker->follow_on_from(infinities_);
-  checker->speculate(shared_);
   const std::lock_guard lock(mutex_);
   return *checkers_.emplace_back(std::move(checker));
 }
@@ -34,6 +33,9 @@ machine::Observer& Speculation::for_this_thread() {
 std::optional<runtime::DispatchResult> Speculation::run() {
   runtime::Dispatch dispatch = launch_.dispatch;
   dispatch.observer = this;
+  const auto give_up_order = [&] {
+    attempt_.order = shared_.is_in_order ? Attempt::Order::for_good : Attempt::Order::in_order;
+  };
   try {
     runtime::DispatchResult result = launch_.device.dispatch(dispatch);
     using enum machine::FaultKind;
@@ -41,9 +43,11 @@ std::optional<runtime::DispatchResult> Speculation::run() {
     if (was_stopped) return result;
     if (!result.fault && !threads_have_met())
       return checkers_[0]->raced_words().are_the_only_races() ? judge_races() : result;
+    give_up_order();
   } catch (const Abandoned&) {
-    undo();
-    return std::nullopt;
+    give_up_order();
+  } catch (const NeedsSteps&) {
+    attempt_.screens = false;
   }
   undo();
   return std::nullopt;
@@ -63,12 +67,11 @@ runtime::DispatchResult Speculation::judge_races() {
 bool Speculation::threads_have_met() const {
   if (checkers_.size() < 2) return false;
   for (const auto& [address, pages] : pages_of(checkers_)) {
-    for (u32 line = 0; pages.size() > 1 && line < pages[0]->read.size(); ++line) {
-      u64 touched = 0, written = 0;
+    for (u32 line = 0; pages.size() > 1 && line < Guard::Page::kLines; ++line) {
+      LineUse all;
       for (const Guard::Page* page : pages) {
-        if (((page->written[line] & touched) | (page->read[line] & written)) != 0) return true;
-        written |= page->written[line];
-        touched |= page->written[line] | page->read[line];
+        if (all.meets(page->lines[line]) != 0) return true;
+        all.add(page->lines[line]);
       }
     }
   }
@@ -80,7 +83,7 @@ void Speculation::undo() const {
   const Pages pages = pages_of(checkers_);
   for (const UndoLog::Page& saved : shared_.undo.pages() | std::views::reverse) {
     for (const Guard::Page* page : pages.at(saved.address)) {
-      for (u32 line = 0; line < page->written.size(); ++line) saved.restore(line, page->written[line]);
+      for (u32 line = 0; line < Guard::Page::kLines; ++line) saved.restore(line, page->lines[line].written);
     }
   }
 }

@@ -10,6 +10,18 @@
 
 namespace lanewise::check {
 
+/// How a launch is tried. Each attempt that is undone leaves it one step slower.
+struct Attempt {
+  enum class Order : u8 {
+    on_every_core,
+    in_order,  // on one thread, so it stands even if it has errors
+    for_good,  // with no Speculation
+  };
+
+  Order order = Order::on_every_core;
+  bool screens = true;
+};
+
 /// Checks a launch on every core, with a Checker for each thread. That gives what one Checker would if the workgroups
 /// of different threads share no byte that is written. If they turn out to, or there is an error to report, memory is
 /// put back as it was, and the launch has to be run again in order. docs/races.md has the design.
@@ -18,11 +30,14 @@ class Speculation final : public machine::Observer {
   /// Whether the launch may be tried this way.
   static bool suits(const launch::Launch& launch, const Filter& filter);
 
-  /// A run `in_order` has one thread, and stands even if it has errors.
-  Speculation(const launch::Launch& launch, const Filter& filter, EarlierInfinities& infinities, bool in_order)
-      : launch_(launch), filter_(filter), infinities_(infinities), shared_(in_order) {}
+  Speculation(const launch::Launch& launch, const Filter& filter, EarlierInfinities& infinities, Attempt& attempt)
+      : launch_(launch),
+        filter_(filter),
+        infinities_(infinities),
+        attempt_(attempt),
+        shared_(attempt.order == Attempt::Order::in_order) {}
 
-  /// Nothing if the launch has been undone.
+  /// Nothing if the launch has been undone. The attempt then says what to try next.
   std::optional<runtime::DispatchResult> run();
   /// After a run that stands: the threads' checkers. The first has the findings of all.
   std::vector<std::unique_ptr<Checker>> take_checkers();
@@ -39,6 +54,7 @@ class Speculation final : public machine::Observer {
   const launch::Launch& launch_;
   const Filter& filter_;
   EarlierInfinities& infinities_;
+  Attempt& attempt_;
   SharedMemoryState shared_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Checker>> checkers_;

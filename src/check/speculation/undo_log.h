@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "check/touch.h"
 #include "machine/memory.h"
 
 namespace lanewise::check {
@@ -20,7 +21,6 @@ class UndoLog {
     /// Puts back some bytes of one line: a bit for each. The rest of the page may be another launch's to write.
     void restore(u32 line, u64 bytes) const;
   };
-  static constexpr u32 kLineBytes = 64;
 
   /// Does nothing if the page has been saved already.
   void save(u64 address, std::byte* host);

@@ -5,7 +5,6 @@
 namespace lanewise::check {
 namespace {
 
-constexpr u32 kLineBytes = 64;
 constexpr std::size_t kMostBuffers = 16;
 
 bool any_set(const u8* bytes, u32 count) {
@@ -81,13 +80,13 @@ void ShadowMemory::commit() const {
   });
 }
 
-bool ShadowMemory::is_in_written_buffer(const Extent& extent) {
-  if (!launch_) return false;
+const ByteRange* ShadowMemory::written_buffer_round(const ByteRange& extent) {
+  if (!launch_) return nullptr;
   for (const auto& [range, is_written] : buffers_) {
-    if (range.holds(extent.first)) return is_written && range.holds(extent.end - 1);
+    if (extent.first - range.first < range.size()) return is_written && range.holds(extent) ? &range : nullptr;
   }
   const auto buffer = buffers_.size() < kMostBuffers ? launch_->device.memory().find(extent.first) : nullptr;
-  if (!buffer) return false;
+  if (!buffer) return nullptr;
   const auto overlaps = [&](const launch::AddressRange& range) {
     return range.address < buffer->end() && buffer->address < range.address + range.size;
   };
@@ -96,11 +95,11 @@ bool ShadowMemory::is_in_written_buffer(const Extent& extent) {
   const bool may_be_unwritten =
       std::ranges::any_of(launch_->uninitialised, overlaps) ||
       (lasting && !(is_written(buffer->bytes().front()) && is_written(buffer->bytes().back())));
-  buffers_.push_back({{buffer->address, buffer->size}, !may_be_unwritten});
-  return !may_be_unwritten && extent.end <= buffer->end();
+  buffers_.push_back({{buffer->address, buffer->end()}, !may_be_unwritten});
+  return written_buffer_round(extent);
 }
 
-bool ShadowMemory::is_defined(const Extent& extent) {
+bool ShadowMemory::is_defined(const ByteRange& extent) {
   if (extent.size() > 4 * kPageBytes) return false;
   for (u64 first = extent.first, end = 0; first < extent.end; first = end) {
     end = first + std::min(extent.end - first, kPageBytes - first % kPageBytes);
@@ -115,59 +114,50 @@ bool ShadowMemory::is_defined(const Extent& extent) {
   return true;
 }
 
-/// Calls `visit(lane, shadow bytes, count)` for each part of a lane's access that is in one page with a shadow.
+/// Calls `visit(page, offset, count)` for each part of the range that is in one page with a shadow.
 template <class Visit>
-void ShadowMemory::for_each_piece(const Access& access, LaneMask lanes, Visit visit) {
-  u64 page_address = 1;
-  Page* page = nullptr;
-  const auto piece = [&](u32 lane, u64 address, u32 bytes) __attribute__((always_inline)) {
-    if (address / kPageBytes * kPageBytes != page_address) {
-      page_address = address / kPageBytes * kPageBytes;
-      page = entry(address).page.get();
-    }
-    if (page) visit(lane, &page->undefined[address % kPageBytes], bytes);
-  };
-  const auto run = [&](auto bytes) {
-    for_each_lane(lanes, [&](u32 lane) {
-      const u64 address = access.addresses[lane];
-      const u32 room = kPageBytes - address % kPageBytes;
-      if (bytes <= room) [[likely]]
-        return piece(lane, address, bytes);
-      piece(lane, address, room);
-      piece(lane, address + room, bytes - room);
-    });
-  };
-  switch (access.bytes) {
-    case 4: return run(std::integral_constant<u32, 4>{});
-    case 8: return run(std::integral_constant<u32, 8>{});
-    case 16: return run(std::integral_constant<u32, 16>{});
-    default: return run(access.bytes);
+[[gnu::always_inline]] inline void ShadowMemory::for_each_piece(ByteRange range, Visit visit) {
+  for (u64 count = 0; range.first < range.end; range.first += count) {
+    const u64 offset = range.first % kPageBytes;
+    count = std::min(range.size(), kPageBytes - offset);
+    if (Page* page = entry(range.first).page.get()) visit(*page, offset, count);
   }
+}
+
+[[gnu::always_inline]] inline bool ShadowMemory::has_undefined(const ByteRange& range) {
+  bool any = false;
+  for_each_piece(range, [&](Page& page, u64 offset, u64 count) { any |= any_set(&page.undefined[offset], count); });
+  return any;
 }
 
 LaneMask ShadowMemory::undefined_lanes(const Access& access) {
-  if (all_defined_ || is_in_written_buffer(access.extent) || is_defined(access.extent)) return 0;
-  const LaneMask repeats = access.repeats();
+  if (defined_round(access)) return 0;
   LaneMask lanes = 0;
-  const auto look = [&](u32 lane, const u8* bytes, u32 count) __attribute__((always_inline)) {
-    if (any_set(bytes, count)) [[unlikely]]
-      lanes |= lane_bit(lane);
-  };
-  for_each_piece(access, access.lanes & ~repeats, look);
-  if (lanes != 0) for_each_piece(access, repeats, look);
+  for_each_lane(access.lanes, [&](u32 lane) {
+    lanes |= LaneMask{has_undefined({access.addresses[lane], access.addresses[lane] + access.bytes})} << lane;
+  });
   return lanes;
 }
 
-void ShadowMemory::define(const Access& access) {
-  const Extent& extent = access.extent;
-  if (all_defined_ || is_in_written_buffer(extent)) return;
-  if (extent.is_dense && extent.first % kPageBytes + extent.size() <= kPageBytes) {
-    if (Page* page = entry(extent.first).page.get())
-      std::memset(&page->undefined[extent.first % kPageBytes], 0, extent.size());
-    return;
-  }
-  for_each_piece(access, access.lanes,
-                 [](u32, u8* bytes, u32 count) __attribute__((always_inline)) { std::memset(bytes, 0, count); });
+std::optional<ByteRange> ShadowMemory::defined_round(const Touch& touch) {
+  // Stores of undefined bits cannot reach what is never written, and only that is ignored.
+  if (all_defined_) return ByteRange{0, ~u64{0}};
+  if (const ByteRange* buffer = written_buffer_round(touch.extent)) return *buffer;
+  if (is_defined(touch.extent)) return touch.extent;
+  bool any = false;
+  touch.for_each_run([&](const ByteRange& run) { any |= has_undefined(run); });
+  return any ? std::nullopt : std::optional(ByteRange{});
+}
+
+void ShadowMemory::define(const Touch& touch) {
+  if (all_defined_ || written_buffer_round(touch.extent)) return;
+  if (!touch.extent.is_dense && is_defined(touch.extent)) return;
+  touch.for_each_run([&](const ByteRange& run) {
+    for_each_piece(run, [](Page& page, u64 offset, u64 count) {
+      count == 4 ? std::memset(&page.undefined[offset], 0, 4) : std::memset(&page.undefined[offset], 0, count);
+      page.suspect_lines &= ~(low_bits((offset + count) / kLineBytes) & ~low_bits(divide_up(offset, kLineBytes)));
+    });
+  });
 }
 
 ShadowMemory::Word ShadowMemory::read(u64 address, u32 bytes) {
@@ -205,8 +195,8 @@ void ShadowMemory::write(u64 address, u32 bytes, Word word) {
   if (word.undefined == 0) return;
   page->origins[address % kPageBytes / 4] = word.origin;
   page->suspect_lines |= lane_bit(address % kPageBytes / kLineBytes);
-  if (!is_in_written_buffer({address, address + 1})) return;
-  for (auto& [range, is_written] : buffers_) is_written &= !range.holds(address);
+  if (!written_buffer_round({address, address + 1})) return;
+  for (auto& [range, is_written] : buffers_) is_written &= !range.holds({address, address + 1});
 }
 
 }  // namespace lanewise::check

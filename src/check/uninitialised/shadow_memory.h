@@ -31,7 +31,9 @@ class ShadowMemory {
 
   /// The lanes of an access in which a byte is undefined.
   LaneMask undefined_lanes(const Access& access);
-  void define(const Access& access);
+  /// Nothing if the access has an undefined byte. Otherwise some range near it that has none, which may be empty.
+  std::optional<ByteRange> defined_round(const Touch& touch);
+  void define(const Touch& touch);
   Word read(u64 address, u32 bytes);
   void write(u64 address, u32 bytes, Word word);
 
@@ -59,18 +61,19 @@ class ShadowMemory {
   }
   void renew(Entry& entry) const;
   std::unique_ptr<Page> device_page(u64 address) const;
-  /// These two are false if it would take long to tell.
-  bool is_in_written_buffer(const Extent& extent);
-  bool is_defined(const Extent& extent);
+  /// These two fail if it would take long to tell.
+  const ByteRange* written_buffer_round(const ByteRange& range);
+  bool is_defined(const ByteRange& range);
   template <class Visit>
-  void for_each_piece(const Access& access, LaneMask lanes, Visit visit);
+  void for_each_piece(ByteRange range, Visit visit);
+  bool has_undefined(const ByteRange& range);
 
   PageMap<Entry> pages_;
   u64 generation_ = 0;
   const launch::Launch* launch_ = nullptr;
   bool all_defined_ = false;
   /// The buffers that have been met, and whether each is defined throughout.
-  std::vector<std::pair<launch::AddressRange, bool>> buffers_;
+  std::vector<std::pair<ByteRange, bool>> buffers_;
 };
 
 }  // namespace lanewise::check

@@ -38,7 +38,12 @@ class Uninitialised final : public Check {
     for (const ir::Node& node : program.nodes) {
       if (node.op == Op::write_vgpr && !ir::is_exec(program, node.args[1])) facts.writes_under_exec = false;
     }
-    return {true, !program.nodes.empty()};
+    // Whether a wave of 32 reads a lane that it lacks depends on values.
+    const bool can_skip = facts.is_simple && (facts.lane_read == ir::kNone || context_.lanes == 64);
+    return {.accesses = site.accesses_memory(),
+            .steps = !program.nodes.empty(),
+            .can_skip = can_skip,
+            .skipped_accesses = site.accesses_memory()};
   }
 
   void on_workgroup_start(const Group& group) override {
@@ -57,21 +62,28 @@ class Uninitialised final : public Check {
   void on_access(const Event& event, const Access& access) override {
     begin(event);
     const Id id = &access.node - event.site.program.nodes.data();
-    ShadowMemory& memory = access.area == Area::global ? device_
-                           : access.area == Area::lds  ? lds_[event.group_slot]
-                                                       : waves_[event.wave_slot].scratch;
+    ShadowMemory& memory = memory_of(event, access.area);
     if (raced_ && access.area == Area::global && !access.writes()) mark_raced_words(event, access);
     const LaneMask undefined = access.node.op == Op::store ? 0 : memory.undefined_lanes(access);
     if (all_defined_ && undefined == 0) {
       if (access.node.op == Op::store) memory.define(access);
       return;
     }
+    if (undefined != 0) context_.stepped_sites.insert(event.site.index);
     all_defined_ = false;
     evaluate(event, id + 1);
     check_address(event, access);
     if (access.node.op == Op::load) load(event, access, id, memory, undefined);
     if (access.node.op == Op::store) store(event, access, memory);
     if (access.node.op == Op::atomic) atomic(event, access, id, memory, undefined);
+  }
+
+  void on_skipped_access(const SiteEvent& event, const Touch& touch, ByteRange& ignored) override {
+    ShadowMemory& memory = memory_of(event, touch.area);
+    if (touch.op == ir::Op::store) return memory.define(touch);
+    const std::optional<ByteRange> defined = memory.defined_round(touch);
+    if (!defined) throw NeedsSteps{};
+    narrow(ignored, *defined);
   }
 
   void on_step(const Event& event) override {
@@ -98,7 +110,7 @@ class Uninitialised final : public Check {
   std::unique_ptr<BlockSummary> summarise(Sites block) override {
     auto summary = std::make_unique<AllDefined>(waves_);
     for (const Site* site : block) {
-      if (site->indexes_registers || facts_[site->index].lane_read != ir::kNone) return nullptr;
+      if (facts_[site->index].lane_read != ir::kNone) summary->need_lanes(low_bits(context_.lanes));
       for (const RegisterUse& use : site->reads) summary->need(use);
       for (const RegisterUse& use : site->writes) {
         const bool under_exec = !is_vector(use.number) || facts_[site->index].writes_under_exec;
@@ -136,10 +148,12 @@ class Uninitialised final : public Check {
       if (!is_among(results_, use) && !is_among(sources_, use)) results_.push_back(use);
     }
 
-    bool is_clean(const BlockEntry& entry) override {
-      return waves_[entry.wave_slot].registers.are_defined(sources_, entry.exec);
+    void need_lanes(LaneMask lanes) { lanes_ = lanes; }
+
+    bool is_clean(const SiteEvent& entry) override {
+      return (lanes_ & ~entry.exec) == 0 && waves_[entry.wave_slot].registers.are_defined(sources_, entry.exec);
     }
-    void apply(const BlockEntry& entry) override {
+    void apply(const SiteEvent& entry) override {
       ShadowRegisters& registers = waves_[entry.wave_slot].registers;
       for (const RegisterUse& use : results_) registers.define(use.number, use.every_lane ? ~LaneMask{0} : entry.exec);
     }
@@ -153,6 +167,7 @@ class Uninitialised final : public Check {
 
     Slots<WaveState>& waves_;
     std::vector<RegisterUse> sources_, results_;
+    LaneMask lanes_ = 0;  // that must be active
   };
 
   enum class Cause : u8 {
@@ -174,6 +189,11 @@ class Uninitialised final : public Check {
 
     bool is_lane() const { return cause == Cause::off_lane || cause == Cause::missing_lane; }
   };
+
+  ShadowMemory& memory_of(const SiteEvent& event, Area area) {
+    if (area == Area::global) return device_;
+    return area == Area::lds ? lds_[event.group_slot] : waves_[event.wave_slot].scratch;
+  }
 
   Cause cause_of(Origin origin) const { return sources_[origin.source].cause; }
 

@@ -14,6 +14,7 @@ namespace lanewise::jit {
 struct Compiled {
   Trace trace;
   std::deque<interpreter::MicroOp> calls;
+  std::vector<machine::LinearAccess> shown;  // to an observer
   std::map<ir::Id, ir::MatrixProduct::Stages> products;
   Entry otherwise;  // for the waves that fail its guards
   std::shared_ptr<const void> code;

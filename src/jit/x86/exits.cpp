@@ -62,6 +62,10 @@ void TraceEmitter::yield_if_due(std::optional<u64> pc) {
 
 void TraceEmitter::go_to(u64 pc, bool may_yield) {
   if (may_yield || trace_.goes_back) yield_if_due(pc);
+  if (trace_.is_observed) {
+    set_pc(pc);
+    return leave(Stop::next_block);
+  }
   Entry* entries = links_.place(pc, *trace_.mode).entries;
   if (trace_.all_active) return jump_to(entries[*trace_.all_active]);
   const Label partial = code_.label();
@@ -97,7 +101,7 @@ void TraceEmitter::emit_exit() {
   }
 
   if (value.isValid()) code_.effect(Inst::kIdMov, {at(kThread, offsetof(ThreadState, exit_value)), sized(value, 8)});
-  if (exit.kind == Kind::end || exit.kind == Kind::barrier) {
+  if ((exit.kind == Kind::end || exit.kind == Kind::barrier) && !trace_.is_observed) {
     set_pc(end);
     const u64 place =
         exit.kind == Kind::end ? Context::kAtEnd : reinterpret_cast<u64>(&links_.place(end, *trace_.mode));

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/primitives.h"
+#include "jit/shown.h"
 #include "jit/x86/trace_emitter.h"
 
 namespace lanewise::jit {
@@ -19,11 +20,39 @@ bool refill(Context* context, const ir::Access* access, u32 index, bool writes) 
                                            writes);
 }
 
+bool show(Context* context, const Compiled* compiled, const u64* values) {
+  return context->frame.observer->on_linear_accesses(compiled->shown, values);
+}
+
 }  // namespace
 
 void TraceEmitter::test_guards() {
   require(trace_.guards.holds);
   for (u32 span = 0; span < located_.size(); ++span) locate(span);
+}
+
+void TraceEmitter::show_spans() {
+  compiled_.shown = linear_accesses(trace_);
+  if (compiled_.shown.empty()) return;
+  const std::vector<u32> places = value_places(trace_.guards);
+  const Mem values = sized(code_.reserve(std::bit_ceil(8 * places.back())), 8);
+  for (u32 span = 0; span < located_.size(); ++span) {
+    const Located& located = locate(span);
+    u32 place = places[span];
+    const auto put = [&](const Reg& value) { code_.effect(Inst::kIdMov, {values.cloneAdjusted(8 * place++), value}); };
+    put(located.origin);
+    const auto steps = trace_.guards.known_steps(trace_.guards.spans[span]);
+    for (u32 k = 0; k < steps.size(); ++k) {
+      if (!steps[k]) put(located.open_steps[k]);
+    }
+  }
+  code_.release_registers();
+  code_.effect(Inst::kIdMov, {x86::rdi, kContext});
+  code_.effect(Inst::kIdMov, {x86::rsi, Imm(&compiled_)});
+  code_.effect(Inst::kIdLea, {x86::rdx, sized(values, 0)});
+  call(reinterpret_cast<const void*>(show));
+  code_.effect(Inst::kIdTest, {x86::al, x86::al});
+  code_.effect(Inst::kIdJz, {faulted_});
 }
 
 void TraceEmitter::require(Id condition) {
@@ -127,6 +156,7 @@ TraceEmitter::Located& TraceEmitter::locate(u32 number) {
   const auto wide = [&](const Reg& value) { return value.size() == 8 ? value : scalars_.widened(value); };
   const i64 lowest = span.begin + span.below;
   const Reg address = wide(scalars_.plus(evaluate(span.address), lowest)), above = wide(evaluate(span.above));
+  located.origin = address;
   const auto fixed = code_.known(above);
   const Reg bytes = fixed ? code_.number(*fixed + span.end - lowest, 8) : scalars_.plus(above, span.end - lowest);
 

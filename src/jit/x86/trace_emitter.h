@@ -30,6 +30,7 @@ class TraceEmitter {
   /// A span, as the guards have found it.
   struct Located {
     Reg pointer;  // to the first lane's address
+    Reg origin;   // its lowest address on the device
     std::vector<std::optional<i64>> steps;
     std::vector<Reg> open_steps;
     u32 tlb_index = 0;
@@ -91,6 +92,7 @@ class TraceEmitter {
 
   // guards.cpp
   void test_guards();
+  void show_spans();
   void require(Id condition);
   void require_shape(u32 number);
   Reg evaluate(Id id);

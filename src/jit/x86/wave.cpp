@@ -66,6 +66,7 @@ Label TraceEmitter::emit() {
   test_guards();
   prefetch_next_spans();
   count();
+  if (trace_.is_observed) show_spans();
   for (time_ = 0; time_ < schedule_.steps.size(); ++time_) {
     if (time_ % 2 == 1) {
       emit_loop();
@@ -296,13 +297,20 @@ void TraceEmitter::call_handler(Id id) {
   }
   if (node.op == Op::clock)
     code_.effect(Inst::kIdMov, {at(kThread, offsetof(machine::ThreadState, executed)), kExecuted});
-  code_.effect(Inst::kIdMov, {x86::rdi, Imm(&op)});
-  code_.effect(Inst::kIdLea, {x86::rsi, at(kContext, offsetof(Context, frame), 0)});
   if (!is_access) {
     code_.effect(Inst::kIdMov, {x86::rax, Imm(&program_)});
     code_.effect(Inst::kIdMov, {at(kContext, offsetof(Context, frame.program)), x86::rax});
   }
-  call(reinterpret_cast<const void*>(op.handler));
+  const auto call_with_op = [&](interpreter::MicroOp::Handler handler) {
+    code_.effect(Inst::kIdMov, {x86::rdi, Imm(&op)});
+    code_.effect(Inst::kIdLea, {x86::rsi, at(kContext, offsetof(Context, frame), 0)});
+    call(reinterpret_cast<const void*>(handler));
+  };
+  if (is_access && trace_.is_observed) {
+    call_with_op(interpreter::showing_handler());
+    leave_if_faulted();
+  }
+  call_with_op(op.handler);
   if (is_access && (op.access->space != ir::Space::lds || node.op == Op::atomic)) leave_if_faulted();
   code_.bind(done);
 }
