@@ -70,14 +70,12 @@ class FootprintRecorder final : public Check {
     }
   }
 
-  void add(Footprint::Use use, const Site& site, const Touch& touch) {
+  void add(Footprint::Use use, const Site& site, Touch touch) {
     // Compilers widen scalar loads, so of the second half only the first word is surely wanted.
-    const u32 unwanted = touch.detail.scalar && touch.bytes > 8 ? touch.bytes / 2 - 4 : 0;
-    touch.for_each_run([&](ByteRange run) {
-      for_each_line({run.first, run.end - unwanted}, [&](u64 address, u64 bytes) {
-        Page& page = pages_[use].at(address, [](u64) { return Page{}; });
-        page.add(address % machine::kPageBytes / kLineBytes, bytes, static_cast<u32>(site.instruction.address));
-      });
+    if (touch.detail.scalar && touch.bytes > 8) touch.extent.end -= touch.bytes / 2 - 4;
+    touch.for_each_line([&](u64 address, u64 bytes) {
+      Page& page = pages_[use].at(address, [](u64) { return Page{}; });
+      page.add(address % machine::kPageBytes / kLineBytes, bytes, static_cast<u32>(site.instruction.address));
     });
   }
 

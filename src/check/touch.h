@@ -9,6 +9,8 @@ namespace lanewise::check {
 
 using machine::Area;
 
+inline constexpr u64 kLineBytes = 64;
+
 /// The bytes that a load, store or atomic is about to touch in one area. LDS starts at zero, and so does scratch, where
 /// one lane's bytes follow another's.
 struct Touch {
@@ -33,12 +35,33 @@ struct Touch {
     addresses ? for_each_run_of_lanes(visit) : for_each_repeated_run(visit);
   }
 
+  /// Calls `visit(address, bits)` for lines of memory, with a bit for each byte. A line may come more than once.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_line(Visit visit) const {
+    u64 line = extent.first / kLineBytes, bits = 0;
+    const auto turn_to = [&](u64 next) __attribute__((always_inline)) {
+      if (bits != 0) visit(line * kLineBytes, bits);
+      line = next;
+      bits = 0;
+    };
+    for_each_run([&](const ByteRange& run) __attribute__((always_inline)) {
+      if (run.first / kLineBytes != line) turn_to(run.first / kLineBytes);
+      u64 more = ~u64{0} << run.first % kLineBytes;
+      for (; line < (run.end - 1) / kLineBytes; more = ~u64{0}) {
+        bits |= more;
+        turn_to(line + 1);
+      }
+      bits |= more & ~u64{0} >> -run.end % kLineBytes;
+    });
+    turn_to(0);
+  }
+
  private:
   template <class Visit>
-  void for_each_run_of_lanes(Visit visit) const {
+  [[gnu::always_inline]] void for_each_run_of_lanes(Visit visit) const {
     const u64 leader = addresses[std::countr_zero(lanes)];
     ByteRange run{leader, leader};
-    for_each_lane(lanes, [&](u32 lane) {
+    for_each_lane(lanes, [&](u32 lane) __attribute__((always_inline)) {
       const u64 address = addresses[lane];
       if (address - run.first > run.size()) {
         visit(run);
@@ -50,7 +73,7 @@ struct Touch {
   }
 
   template <class Visit>
-  void for_each_repeated_run(Visit visit) const {
+  [[gnu::always_inline]] void for_each_repeated_run(Visit visit) const {
     for (u64 subset = 0; subset < u64{1} << strides.size(); ++subset) {
       u64 origin = extent.first - runs[0].first;
       for_each_lane(subset, [&](u32 k) { origin += strides[k]; });
@@ -58,16 +81,5 @@ struct Touch {
     }
   }
 };
-
-/// Calls `visit(address, bytes)` for each line of 64 bytes that a range meets, with a bit for each byte that it has.
-inline constexpr u64 kLineBytes = 64;
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_line(ByteRange range, Visit visit) {
-  u64 bytes = ~u64{0} << range.first % kLineBytes;
-  for (u64 line = range.first / kLineBytes * kLineBytes; line < range.end; line += kLineBytes, bytes = ~u64{0}) {
-    if (range.end - line <= kLineBytes) return visit(line, bytes & ~u64{0} >> (line + kLineBytes - range.end));
-    visit(line, bytes);
-  }
-}
 
 }  // namespace lanewise::check

@@ -48,7 +48,11 @@ struct Registers {
     scalar[first] = static_cast<u32>(value);
     scalar[first + 1] = static_cast<u32>(value >> 32);
   }
-  LaneMask exec() const { return pair(sreg::exec) & low_bits(lanes); }
+  /// Word by word: they are written so, and the host cannot forward two stores to one load.
+  LaneMask exec() const {
+    const volatile u32* words = &scalar[sreg::exec];
+    return words[0] | (lanes == 64 ? LaneMask{words[1]} << 32 : 0);
+  }
   bool all_active() const { return exec() == low_bits(lanes); }
 };
 

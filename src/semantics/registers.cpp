@@ -19,11 +19,16 @@ constexpr u64 kAllBits = ~u64{0};
 class DemandedBits {
  public:
   DemandedBits(const isa::Instruction& instruction, const ir::Program& program)
+      : DemandedBits(instruction, program,
+                     [&](Id id) { return ir::has_effect(program[id].op) || id == program.exit.value ? kAllBits : 0; }) {
+  }
+
+  /// Or those that can reach the bits `seed(id)` of any node.
+  DemandedBits(const isa::Instruction& instruction, const ir::Program& program, auto seed)
       : instruction_(instruction), program_(program), wanted_(program.nodes.size()) {
-    if (program.exit.value != ir::kNone) wanted_[program.exit.value] = kAllBits;
     for (Id id = program.nodes.size(); id-- > 0;) {
       const ir::Node& node = program[id];
-      wanted_[id] = ir::has_effect(node.op) ? kAllBits : wanted_[id] & low_bits(ir::bit_count(node.type));
+      wanted_[id] = (wanted_[id] | seed(id)) & low_bits(ir::bit_count(node.type));
       if (wanted_[id] == 0) continue;
       for (u32 i = 0; i < node.arity; ++i) wanted_[node.args[i]] |= of_argument(node, i, wanted_[id]);
     }
@@ -101,7 +106,46 @@ void add(std::vector<RegisterUse>& uses, RegisterUse use) {
   known->every_lane |= use.every_lane;
 }
 
+/// The register that a node reads or writes by its number.
+std::optional<RegisterUse> use_by(const ir::Node& node, u64 bits) {
+  const bool is_scalar = node.op == Op::read_sgpr || node.op == Op::write_sgpr;
+  if (!is_scalar && node.op != Op::read_vgpr && node.op != Op::read_vgpr_all && node.op != Op::write_vgpr) return {};
+  return RegisterUse{static_cast<Register>(node.immediate + (is_scalar ? 0 : kFirstVector)),
+                     is_scalar || node.op == Op::read_vgpr_all, static_cast<u32>(bits)};
+}
+
+bool depends_on_values(const ir::Program& program, const ir::Node& node) {
+  const auto is_constant = [&](Id arg) { return program[arg].op == Op::constant; };
+  if (node.op == Op::bit_and) return node.type != ir::Type::b1 && std::ranges::none_of(node.arguments(), is_constant);
+  if (node.op == Op::shift_left || node.op == Op::shift_right) return !is_constant(node.args[1]);
+  return node.op == Op::select || node.op == Op::read_vgpr_all ||
+         (ir::is_computed(node.op) && !ir::is_pure(node.op) && node.op != Op::ballot && node.op != Op::lanes);
+}
+
 }  // namespace
+
+Dependences find_dependences(const isa::Instruction& instruction, const ir::Program& program) {
+  const auto sources = [&](auto seed) {
+    const DemandedBits demanded(instruction, program, seed);
+    std::vector<RegisterUse> uses;
+    for (Id id = 0; id < program.nodes.size(); ++id) {
+      if (const auto use = use_by(program[id], demanded[id]); use && !ir::is_write(program[id].op)) add(uses, *use);
+    }
+    return uses;
+  };
+  const DemandedBits all(instruction, program);
+  Dependences dependences{sources([&](Id id) {
+    const ir::Node& node = program[id];
+    return ir::is_memory(node.op) || id == program.exit.value || depends_on_values(program, node) ? all[id] : 0;
+  })};
+  for (const ir::Node& node : program.nodes) {
+    for (const u32 half : {0xffffu, 0xffff'0000u}) {
+      if (const auto use = use_by(node, half); use && ir::is_write(node.op))
+        dependences.halves.emplace_back(*use, sources([&](Id id) { return id == node.args[0] ? half : 0; }));
+    }
+  }
+  return dependences;
+}
 
 void find_registers(const isa::Instruction& instruction, const ir::Program& program, InstructionFacts& facts) {
   const DemandedBits demanded(instruction, program);

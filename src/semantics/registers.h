@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ir/program.h"
 #include "isa/instruction.h"
@@ -23,6 +24,16 @@ struct RegisterUse {
   bool every_lane = false;  // whatever EXEC is
   u32 bits = 0;             // those that can reach a result, or those that are written
 };
+
+/// Where the bits of an instruction's sources go.
+struct Dependences {
+  /// Those that reach memory, an address, a mask or the exit, and those whose way depends on other values: through a
+  /// selection, a mask that is not constant, another lane or a function.
+  std::vector<RegisterUse> deciding;
+  /// Each half of each register that it writes, and the bits that can reach it. A half that is kept depends on itself.
+  std::vector<std::pair<RegisterUse, std::vector<RegisterUse>>> halves;
+};
+Dependences find_dependences(const isa::Instruction& instruction, const ir::Program& program);
 
 struct InstructionFacts;
 /// The part of facts_of that finds which registers a program reads and writes.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 
 #include "check/context.h"
 
@@ -16,52 +17,75 @@ class AlongPath final : public Check {
   explicit AlongPath(Context& context) : rules_(context) {}
 
   Interest prepare(const Site& site) override { return {.steps = rules_.prepare(site), .can_skip = true}; }
-  void on_workgroup_start(const Group& group) override { std::ranges::fill(states_.waves(group), State{}); }
-  void on_step(const Event& event) override { rules_.advance(states_[event.wave_slot], event.site, &event); }
+  void on_workgroup_start(const Group& group) override {
+    for (WaveState& wave : waves_.waves(group)) wave.known = &at_start_;
+  }
+  void on_step(const Event& event) override {
+    WaveState& wave = waves_[event.wave_slot];
+    if (const State* known = std::exchange(wave.known, nullptr)) wave.own = *known;
+    rules_.advance(wave.own, event.site, &event);
+  }
   std::unique_ptr<BlockSummary> summarise(Sites block) override { return std::make_unique<Outcomes>(*this, block); }
 
  private:
   using State = typename Rules::State;
 
-  /// What a block has made of the last few states that waves entered it with.
+  /// From block to block, a wave only points to a state that some wave has been in before.
+  struct WaveState {
+    const State* known = nullptr;
+    State own;  // after a step
+  };
+
+  /// What a block has made of the states that waves entered it with.
   class Outcomes final : public BlockSummary {
    public:
     Outcomes(AlongPath& check, Sites block) : check_(check), block_(block) {}
 
     bool is_clean(const SiteEvent& entry) override {
-      const State& state = check_.states_[entry.wave_slot];
-      for (const Outcome& outcome : known_) {
-        current_ = &outcome;
-        if (outcome.before == state) return outcome.is_clean;
+      const WaveState& wave = check_.waves_[entry.wave_slot];
+      for (const auto [before, after] : transitions_) {
+        if (before == wave.known) return (after_ = after) != nullptr;
       }
-      Outcome outcome{state, state};
-      for (const Site* site : block_) outcome.is_clean &= check_.rules_.advance(outcome.after, *site, nullptr);
-      outcome.changes = !(outcome.after == state);
-      if (known_.size() == kRemembered) known_.erase(known_.begin());
-      current_ = &known_.emplace_back(std::move(outcome));
-      return current_->is_clean;
+      after_ = outcome_of(wave.known ? *wave.known : wave.own);
+      if (wave.known && transitions_.size() < kMost) transitions_.emplace_back(wave.known, after_);
+      return after_ != nullptr;
     }
 
-    void apply(const SiteEvent& entry) override {
-      if (current_->changes) check_.states_[entry.wave_slot] = current_->after;
-    }
+    void apply(const SiteEvent& entry) override { check_.waves_[entry.wave_slot].known = after_; }
 
    private:
-    static constexpr std::size_t kRemembered = 8;
+    static constexpr std::size_t kMost = 32;
 
-    struct Outcome {
-      State before, after;
-      bool is_clean = true, changes = true;
-    };
+    /// Null if the block is not clean, or has met too many states.
+    [[gnu::noinline]] const State* outcome_of(const State& before) {
+      for (const auto& [known, after] : outcomes_) {
+        if (known == before) return after;
+      }
+      if (outcomes_.size() == kMost) return nullptr;
+      State state = before;
+      const auto advance = [&](const Site* site) { return check_.rules_.advance(state, *site, nullptr); };
+      return outcomes_.emplace_back(before, std::ranges::all_of(block_, advance) ? keep(state) : nullptr).second;
+    }
+
+    const State* keep(const State& state) {
+      if (state == check_.at_start_) return &check_.at_start_;
+      for (const auto& [known, after] : outcomes_) {
+        if (after && *after == state) return after;
+      }
+      return &check_.kept_.emplace_back(state);
+    }
 
     AlongPath& check_;
     Sites block_;
-    std::vector<Outcome> known_;
-    const Outcome* current_ = nullptr;
+    std::vector<std::pair<const State*, const State*>> transitions_;
+    std::vector<std::pair<State, const State*>> outcomes_;
+    const State* after_ = nullptr;
   };
 
   Rules rules_;
-  Slots<State> states_;
+  const State at_start_{};
+  std::deque<State> kept_;
+  Slots<WaveState> waves_;
 };
 
 }  // namespace lanewise::check

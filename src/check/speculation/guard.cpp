@@ -63,13 +63,15 @@ ByteRange Guard::on_access(const SiteEvent& event, const Touch& touch) {
   // A scalar load may run a little past the end.
   if (touch.extent.end <= buffer.end || (touch.detail.scalar && !touch.writes())) {
     if (claim(buffer, event.site, touch)) return buffer;
-    touch.for_each_run([&](ByteRange run) { record(buffer, run, event.wave(), touch.op); });
+    record(buffer, event.wave(), touch);
     return {};
   }
   touch.for_each_run([&](ByteRange run) {
     do {
       const Buffer& own = buffer_at(run.first);
-      if (!claim(own, event.site, touch)) record(own, {run.first, std::min(run.end, own.end)}, event.wave(), touch.op);
+      Touch piece = touch;
+      piece.extent = {{run.first, std::min(run.end, own.end)}, true};
+      if (!claim(own, event.site, piece)) record(own, event.wave(), piece);
       run.first = own.end;
     } while (run.first < run.end);
   });
@@ -103,21 +105,18 @@ bool Guard::allows_atomic(const Buffer& buffer, const Site& site, const ir::Acce
   return first == kind && commutes(access.atomic) && site.writes.empty();
 }
 
-[[gnu::always_inline]] inline void Guard::record(const Buffer& buffer, ByteRange run, const machine::Wave& wave,
-                                                 ir::Op op) {
-  while (run.first < run.end) {
-    Page& page = pages_.at(run.first, [](u64) { return Page{}; });
-    const u64 base = run.first / machine::kPageBytes * machine::kPageBytes;
-    if (op != ir::Op::load && !std::exchange(page.is_saved, true))
-      shared_.undo.save(base, buffer.allocation->host + static_cast<i64>(base - buffer.first));
-    for_each_line({run.first - base, std::min(run.end - base, machine::kPageBytes)}, [&](u64 offset, u64 bytes) {
-      const u64 line = offset / kLineBytes;
-      const LineUse use = LineUse::by(op, bytes);
-      if (screen_) screen_->claim(wave, page.lines[line], page.screened[line], use);
-      page.lines[line].add(use);
-    });
-    run.first = base + machine::kPageBytes;
-  }
+void Guard::record(const Buffer& buffer, const machine::Wave& wave, const Touch& touch) {
+  touch.for_each_line([&](u64 address, u64 bytes) __attribute__((always_inline)) {
+    Page& page = pages_.at(address, [](u64) { return Page{}; });
+    const u64 offset = address % machine::kPageBytes, line = offset / kLineBytes;
+    if (touch.writes() && !page.is_saved) [[unlikely]] {
+      shared_.undo.save(address - offset, buffer.allocation->host + static_cast<i64>(address - offset - buffer.first));
+      page.is_saved = true;
+    }
+    const LineUse use = LineUse::by(touch.op, bytes);
+    if (screen_) screen_->claim(wave, page.lines[line], page.screened[line], use);
+    page.lines[line].add(use);
+  });
 }
 
 }  // namespace lanewise::check

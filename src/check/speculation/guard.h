@@ -76,7 +76,7 @@ class Guard {
   bool may_signal(const Site& site, const Touch& touch) const;
   bool claim(const Buffer& buffer, const Site& site, const Touch& touch) const;
   bool allows_atomic(const Buffer& buffer, const Site& site, const ir::Access& access) const;
-  void record(const Buffer& buffer, ByteRange run, const machine::Wave& wave, ir::Op op);
+  void record(const Buffer& buffer, const machine::Wave& wave, const Touch& touch);
 
   const Context& context_;
   SharedMemoryState& shared_;

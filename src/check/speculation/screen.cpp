@@ -52,9 +52,7 @@ void Screen::start_lds_interval() {
 u32 Screen::add_line(const LineUse& before) {
   if (device_lines_ == device_.size()) device_.emplace_back();
   DeviceLine& line = device_[device_lines_];
-  line.use = {};
-  line.shared = 0;
-  line.interval = device_interval_;
+  line.clear(device_interval_);
   line.of = &before;
   line.by_earlier_workgroups = before;
   return device_lines_++;
@@ -112,14 +110,11 @@ void Screen::catch_up(u64 parts) {
 
 void Screen::claim_lds(const Touch& touch, u32 wave) {
   u64 met = 0;
-  touch.for_each_run([&](ByteRange run) {
-    run.end = std::min(run.end, lds_.size() * kLineBytes);
-    if (run.first >= run.end) return;
-    for_each_line(run, [&](u64 address, u64 bytes) {
-      Line& line = lds_[address / kLineBytes];
-      if (std::exchange(line.interval, lds_interval_) != lds_interval_) line.use = {}, line.shared = 0;
-      met |= line.claim(wave, LineUse::by(touch.op, bytes));
-    });
+  touch.for_each_line([&](u64 address, u64 bytes) __attribute__((always_inline)) {
+    if (address / kLineBytes >= lds_.size()) return;
+    Line& line = lds_[address / kLineBytes];
+    if (line.interval != lds_interval_) line.clear(lds_interval_);
+    met |= line.claim(wave, LineUse::by(touch.op, bytes));
   });
   if (met != 0) throw NeedsSteps{};
 }

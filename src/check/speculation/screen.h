@@ -51,6 +51,12 @@ class Screen final : public Check {
     std::array<u64, 5> owner;  // of each of the others: a word for each bit of the wave's index
     u64 interval = 0;
 
+    void clear(u64 now) {
+      use = {};
+      shared = 0;
+      interval = now;
+    }
+
     /// Gives the bytes in which it may race.
     [[gnu::always_inline]] u64 claim(u32 wave, LineUse more) {
       u64 foreign = shared;

@@ -10,6 +10,27 @@ void ShadowRegisters::reset(u32 vgprs, u32 lanes, bool undefined) {
   summaries_.assign(kFirstVector + vgprs, {undefined ? low_bits(lanes) : 0, ~0u});
 }
 
+u32 ShadowRegisters::bits_in(Register r, LaneMask lanes) const {
+  const Summary& summary = summaries_[r];
+  if ((summary.lanes & lanes) == 0) return 0;
+  if (!summary.differ) return summary.bits;
+  u32 bits = 0;
+  for_each_lane(summary.lanes & lanes, [&](u32 lane) { bits |= words_[index(r, lane)]; });
+  return bits;
+}
+
+void ShadowRegisters::undefine(Register r, LaneMask lanes, u32 bits) {
+  Summary& summary = summaries_[r];
+  lanes &= low_bits(lanes_);
+  if ((summary.lanes & ~lanes) == 0 || (!summary.differ && summary.bits == bits)) {
+    summary = {summary.lanes | lanes, bits};
+    return;
+  }
+  Shadow shadow;
+  shadow.set(0, bits);
+  write(r, lanes, shadow);
+}
+
 void ShadowRegisters::read(Register r, LaneMask lanes, Shadow& into) const {
   const Summary& summary = summaries_[r];
   into.origin = summary.origin;

@@ -42,6 +42,10 @@ class ShadowRegisters {
   }
 
   void define(Register r, LaneMask lanes = ~LaneMask{0}) { summaries_[r].lanes &= ~lanes; }
+  /// Those that are undefined in any of the lanes.
+  u32 bits_in(Register r, LaneMask lanes) const;
+  /// Makes just these bits undefined, in each of the lanes.
+  void undefine(Register r, LaneMask lanes, u32 bits);
   void read(Register r, LaneMask lanes, Shadow& into) const;
   void write(Register r, LaneMask lanes, const Shadow& from);
 

@@ -7,11 +7,11 @@
 #include <map>
 
 #include "check/checks.h"
+#include "check/uninitialised/block_shadow.h"
 #include "check/uninitialised/lane_reads.h"
 #include "check/uninitialised/shadow_memory.h"
 #include "check/uninitialised/shadow_registers.h"
 #include "ir/lanes.h"
-#include "ir/live.h"
 
 namespace lanewise::check {
 namespace {
@@ -33,11 +33,8 @@ class Uninitialised final : public Check {
   Interest prepare(const Site& site) override {
     const ir::Program& program = site.program;
     if (shadows_.size() < program.nodes.size()) shadows_.resize(program.nodes.size());
-    Facts& facts =
-        facts_.emplace_back(Facts{!site.indexes_registers, adds(site), raced_ ? ir::kNone : lane_read_in(site)});
-    for (const ir::Node& node : program.nodes) {
-      if (node.op == Op::write_vgpr && !ir::is_exec(program, node.args[1])) facts.writes_under_exec = false;
-    }
+    const Facts& facts = facts_.emplace_back(
+        Facts{!site.indexes_registers, adds(site), raced_ ? ir::kNone : lane_read_in(site), writes_under_exec(site)});
     // Whether a wave of 32 reads a lane that it lacks depends on values.
     const bool can_skip = facts.is_simple && (facts.lane_read == ir::kNone || context_.lanes == 64);
     return {.accesses = site.accesses_memory(),
@@ -73,6 +70,8 @@ class Uninitialised final : public Check {
     all_defined_ = false;
     evaluate(event, id + 1);
     check_address(event, access);
+    const auto is_undefined = [&](Id arg) { return (shadows_[arg].lanes & access.lanes) != 0; };
+    if (access.area == Area::global && std::ranges::any_of(access.node.arguments(), is_undefined)) need_exact_shadows();
     if (access.node.op == Op::load) load(event, access, id, memory, undefined);
     if (access.node.op == Op::store) store(event, access, memory);
     if (access.node.op == Op::atomic) atomic(event, access, id, memory, undefined);
@@ -108,27 +107,14 @@ class Uninitialised final : public Check {
   }
 
   std::unique_ptr<BlockSummary> summarise(Sites block) override {
-    auto summary = std::make_unique<AllDefined>(waves_);
-    for (const Site* site : block) {
-      if (facts_[site->index].lane_read != ir::kNone) summary->need_lanes(low_bits(context_.lanes));
-      for (const RegisterUse& use : site->reads) summary->need(use);
-      for (const RegisterUse& use : site->writes) {
-        const bool under_exec = !is_vector(use.number) || facts_[site->index].writes_under_exec;
-        if (under_exec && use.bits == ~0u) {
-          summary->define(use);
-        } else {
-          summary->need({use.number, use.every_lane || !under_exec, use.bits});  // then the write changes no shadow
-        }
-      }
-    }
-    return summary;
+    return std::make_unique<Summary>(*this, block);
   }
 
  private:
   struct Facts {
     bool is_simple, adds;
     Id lane_read;
-    bool writes_under_exec = true;
+    bool writes_under_exec;
   };
 
   struct WaveState {
@@ -136,38 +122,37 @@ class Uninitialised final : public Check {
     ShadowMemory scratch;
   };
 
-  /// A block that reads nothing undefined defines all that it writes.
-  class AllDefined final : public BlockSummary {
+  class Summary final : public BlockSummary {
    public:
-    explicit AllDefined(Slots<WaveState>& waves) : waves_(waves) {}
-
-    void need(RegisterUse use) {
-      if (!is_among(results_, use) && !is_among(sources_, use)) sources_.push_back(use);
+    Summary(Uninitialised& check, Sites block) : check_(check), shadow_(block) {
+      const auto reads_lanes = [&](const Site* site) { return check.facts_[site->index].lane_read != ir::kNone; };
+      if (std::ranges::any_of(block, reads_lanes)) needed_lanes_ = low_bits(check.context_.lanes);
     }
-    void define(RegisterUse use) {
-      if (!is_among(results_, use) && !is_among(sources_, use)) results_.push_back(use);
-    }
-
-    void need_lanes(LaneMask lanes) { lanes_ = lanes; }
 
     bool is_clean(const SiteEvent& entry) override {
-      return (lanes_ & ~entry.exec) == 0 && waves_[entry.wave_slot].registers.are_defined(sources_, entry.exec);
+      const ShadowRegisters& registers = check_.waves_[entry.wave_slot].registers;
+      guess_ = nullptr;
+      if ((needed_lanes_ & ~entry.exec) != 0) return false;
+      if (shadow_.reads_only_defined(registers, entry.exec)) return true;
+      if (check_.context_.screens) guess_ = shadow_.guess(registers, entry.exec);
+      return guess_ != nullptr;
     }
+
     void apply(const SiteEvent& entry) override {
-      ShadowRegisters& registers = waves_[entry.wave_slot].registers;
-      for (const RegisterUse& use : results_) registers.define(use.number, use.every_lane ? ~LaneMask{0} : entry.exec);
+      ShadowRegisters& registers = check_.waves_[entry.wave_slot].registers;
+      if (!guess_) return shadow_.define_results(registers, entry.exec);
+      for (const RegisterUse& use : *guess_) {
+        const LaneMask lanes = use.every_lane ? ~LaneMask{0} : entry.exec;
+        use.bits == 0 ? registers.define(use.number, lanes) : registers.undefine(use.number, lanes, use.bits);
+        check_.has_guessed_ |= use.bits != 0;
+      }
     }
 
    private:
-    static bool is_among(std::span<const RegisterUse> uses, RegisterUse use) {
-      return std::ranges::any_of(uses, [&](const RegisterUse& other) {
-        return other.number == use.number && other.every_lane >= use.every_lane && (use.bits & ~other.bits) == 0;
-      });
-    }
-
-    Slots<WaveState>& waves_;
-    std::vector<RegisterUse> sources_, results_;
-    LaneMask lanes_ = 0;  // that must be active
+    Uninitialised& check_;
+    BlockShadow shadow_;
+    LaneMask needed_lanes_ = 0;
+    const std::vector<RegisterUse>* guess_ = nullptr;
   };
 
   enum class Cause : u8 {
@@ -193,6 +178,11 @@ class Uninitialised final : public Check {
   ShadowMemory& memory_of(const SiteEvent& event, Area area) {
     if (area == Area::global) return device_;
     return area == Area::lds ? lds_[event.group_slot] : waves_[event.wave_slot].scratch;
+  }
+
+  /// A guess may have too many bits undefined, so nothing that lasts may rest on one.
+  void need_exact_shadows() const {
+    if (has_guessed_) throw NeedsSteps{};
   }
 
   Cause cause_of(Origin origin) const { return sources_[origin.source].cause; }
@@ -510,10 +500,12 @@ class Uninitialised final : public Check {
   }
 
   void report_control(const Event& event, LaneMask lanes, Origin origin, const char* what) {
+    need_exact_shadows();
     if (!sources_[origin.source].is_lane()) report(event, lanes, origin, what);
   }
 
   void report(const Event& event, LaneMask lanes, Origin origin, const char* what, std::optional<u64> stored_at = {}) {
+    need_exact_shadows();
     if (raced_) {
       context_.uses_raced_value = true;
       return;
@@ -553,6 +545,7 @@ class Uninitialised final : public Check {
   Slots<ShadowMemory> lds_;
   ShadowMemory device_;
   std::optional<ShadowRegisters> at_start_;
+  bool has_guessed_ = false;  // see BlockShadow
 
   std::vector<Source> sources_;
   std::map<std::pair<u32, u64>, u16> source_numbers_;  // by site, and register, area or buffer
