@@ -50,7 +50,8 @@ class Bounds final : public Check {
     auto summary = std::make_unique<Summary>(*this);
     for (const Site* site : block) {
       if (may_drop_lanes(*site)) summary->buffer_sites.push_back(site->index);
-      if (site->unit == semantics::Unit::scalar_memory && site->accesses_memory()) summary->scalar_sites.push_back(site);
+      if (site->unit == semantics::Unit::scalar_memory && site->accesses_memory())
+        summary->scalar_sites.push_back(site);
     }
     return summary->buffer_sites.empty() && summary->scalar_sites.empty() ? nullptr : std::move(summary);
   }

@@ -61,7 +61,8 @@ Checker::Watched& Checker::watch(const machine::Translation& translation) {
   watched.ticks = isa::is_memory(site.instruction.encoding) || site.signals_barrier() ||
                   site.exits(ir::Exit::Kind::end) || site.exits(ir::Exit::Kind::named_barrier);
   // The race detector needs each tick, and only the screen can do without an access that has turned out to matter.
-  watched.can_skip = (context_.screens || !watched.ticks) && site.raised.queue != isa::Queue::message;
+  watched.can_skip = (context_.screens || !watched.ticks) && site.raised.queue != isa::Queue::message &&
+                     (!site.is_atomic || site.unit == semantics::Unit::lds);
   for (const auto& check : checks_) {
     const Check::Interest interest = check->prepare(site);
     if (!interest.can_skip && (interest.accesses || interest.steps)) watched.can_skip = false;
@@ -94,8 +95,9 @@ Touch Checker::touch_of(ir::Op op, const machine::ResolvedAccess& resolved, Area
   const u64* addresses = resolved.addresses.data();
   const u32 bytes = resolved.access.bytes;
   const LaneMask lanes = resolved.lanes(area);
-  return {op, resolved.access, area, bytes, lanes, context_.lanes, extent_of(addresses, context_.lanes, lanes, bytes),
-          addresses};
+  return {
+      op,       resolved.access, area, bytes, lanes, context_.lanes, extent_of(addresses, context_.lanes, lanes, bytes),
+      addresses};
 }
 
 void Checker::on_workgroup_start(const machine::Workgroup& workgroup) {
@@ -130,6 +132,7 @@ void Checker::warn_of_limits(report::Report& report) const {
 
 void Checker::on_access(const machine::Step& step, const ir::Node& memory) {
   const machine::ResolvedAccess resolved(step, memory);
+  has_deferred_ = false;
   if (resolved.active == 0) return;
   const Event event = event_of(step);
   lds_lanes_ = resolved.lanes(Area::lds);
@@ -137,7 +140,13 @@ void Checker::on_access(const machine::Step& step, const ir::Node& memory) {
   for (const Area area : machine::kAreas) {
     if (resolved.lanes(area) == 0) continue;
     Access access{touch_of(memory.op, resolved, area), memory};
-    access.is_constant = guard_ && area == Area::global && guard_->on_access(event, access).size() != 0;
+    if (guard_ && area == Area::global) {
+      has_deferred_ = memory.op == ir::Op::atomic;
+      // --nan looks at what an atomic leaves in memory.
+      if (has_deferred_ && (access.lanes != resolved.active || filter_.wants(Kind::nan))) throw Abandoned{};
+      if (has_deferred_) guard_->defer_atomic(event, access);
+      access.is_constant = !has_deferred_ && guard_->on_access(event, access).size() != 0;
+    }
     for (Check* check : current_->accesses) check->on_access(event, access);
   }
 }

@@ -50,6 +50,7 @@ class Checker final : public machine::BlockObserver {
   void on_barrier_open(const machine::Workgroup& workgroup) override;
   bool sees_deadlock() const override;
   void on_access(const machine::Step& step, const ir::Node& memory) override;
+  bool takes_over_atomic() override { return has_deferred_; }
   void on_step(const machine::Step& step) override;
 
   // blocks.cpp
@@ -125,7 +126,8 @@ class Checker final : public machine::BlockObserver {
   u32 group_slot_ = 0, wave_slot_ = 0;
   LaneMask exec_ = 0;
   u64 tick_ = 1;
-  LaneMask lds_lanes_ = 0;  // of the flat instruction at hand
+  LaneMask lds_lanes_ = 0;     // of the flat instruction at hand
+  bool has_deferred_ = false;  // the access at hand
 };
 
 }  // namespace lanewise::check

@@ -65,7 +65,7 @@ class CheckTool final : public launch::Tool {
  private:
   Filter filter_;
   EarlierInfinities infinities_;
-  std::map<u64, Attempt> attempts_;                     // by kernel
+  std::map<u64, Attempt> attempts_;                 // by kernel
   std::vector<std::unique_ptr<Checker>> checkers_;  // of the launch at hand. The first has the findings
 };
 

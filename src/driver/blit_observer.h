@@ -32,7 +32,7 @@ class BlitObserver final : public machine::BlockObserver {
 
   const launch::Launch& launch_;
   std::map<std::pair<u64, u32>, machine::Block> blocks_;  // by address and MODE
-  std::map<u32, Places> loaded_;  // by the first register that each load wrote
+  std::map<u32, Places> loaded_;                          // by the first register that each load wrote
   std::shared_ptr<const machine::Allocation> last_buffer_;
   std::optional<launch::Lineage::Transfer> transfer_;
 };

@@ -156,7 +156,7 @@ Stop Stepper::step(Wave& wave) {
     const ir::Node& node = translation.program[op->node];
     if (ir::is_write(node.op) || node.op == ir::Op::wave_call) break;
     if (op->access) observer.on_access(step, node);
-    op->handler(*op, frame);
+    if (!op->access || node.op != ir::Op::atomic || !observer.takes_over_atomic()) op->handler(*op, frame);
   }
   if (!thread.mmu.faulted) observer.on_step(step);
   wave.pc = routine.pcs.back();

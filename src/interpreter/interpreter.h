@@ -43,7 +43,11 @@ class Stepper final : public machine::Executor {
  public:
   Stepper(Routines& routines, machine::ThreadState& thread, machine::Observer& observer, bool single_steps,
           machine::BlockExecutor& full_speed)
-      : routines_(routines), thread_(thread), observer_(observer), single_steps_(single_steps), full_speed_(full_speed) {}
+      : routines_(routines),
+        thread_(thread),
+        observer_(observer),
+        single_steps_(single_steps),
+        full_speed_(full_speed) {}
 
   machine::Stop run(machine::Wave& wave) override;
 

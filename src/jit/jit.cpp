@@ -99,7 +99,8 @@ Stop Jit::run_observed(Wave& wave, const machine::Block& block, machine::BlockOb
   set_frame(wave);
   context_.frame.observer = &observer;
   context_.frame.instructions = block.instructions.size();
-  for (Entry* entry = &entry_for(code_.place(wave.pc, wave.mode(), &block), wave); has_code(*entry, wave, &block);) {
+  if (!block.code) block.code = &code_.place(wave.pc, wave.mode(), &block);
+  for (Entry* entry = &entry_for(*static_cast<Place*>(block.code), wave); has_code(*entry, wave, &block);) {
     context_.entry = nullptr;
     const Stop stop = stubs_.enter(&context_, &wave, entry->code, entry);
     entry = context_.entry;
@@ -115,12 +116,15 @@ void Jit::set_frame(Wave& wave) {
   context_.frame.thread = &thread_;
 }
 
-bool Jit::has_code(Entry& entry, const Wave& wave, const machine::Block* block) {
+[[gnu::always_inline]] inline bool Jit::has_code(Entry& entry, const Wave& wave, const machine::Block* block) {
   const bool is_cold = entry.code.load(std::memory_order_acquire) == stubs_.cold;
   const bool is_due =
       is_cold ? entry.heat.fetch_add(1, std::memory_order_relaxed) >= threshold_ && !entry.is_claimed.exchange(true)
               : entry.countdown.load(std::memory_order_relaxed) < 0;
-  if (!is_due) return !is_cold;
+  return is_due ? compile(entry, wave, block) : !is_cold;
+}
+
+[[gnu::noinline]] bool Jit::compile(Entry& entry, const Wave& wave, const machine::Block* block) {
   const auto start = std::chrono::steady_clock::now();
   code_.compile(entry, wave, thread_.mmu, block);
   compile_seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

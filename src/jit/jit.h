@@ -57,6 +57,7 @@ class Jit final : public machine::BlockExecutor {
   void set_frame(machine::Wave& wave);
   machine::Stop run_from(machine::Wave* wave, Place& place);
   bool has_code(Entry& entry, const machine::Wave& wave, const machine::Block* block = nullptr);
+  bool compile(Entry& entry, const machine::Wave& wave, const machine::Block* block);
 
   CompiledCode& code_;
   interpreter::Interpreter& interpreter_;

@@ -49,7 +49,8 @@ std::vector<machine::LinearAccess> linear_accesses(const Trace& trace) {
     const u32 span = trace.guards.span_of[node.immediate];
     const std::vector<ByteRange> runs = runs_of(trace.guards, trace.guards.spans[span], access);
     u32 index = all.size();
-    if (access.space == ir::Space::lds && node.op == ir::Op::load) index = lds_loads.try_emplace(span, index).first->second;
+    if (access.space == ir::Space::lds && node.op == ir::Op::load)
+      index = lds_loads.try_emplace(span, index).first->second;
     if (access.space == ir::Space::lds && node.op != ir::Op::load) lds_loads.clear();
     if (index == all.size())
       all.push_back({node.instruction, node.op, &access, {}, places[span], places[span + 1] - places[span] - 1});

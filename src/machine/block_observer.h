@@ -15,6 +15,8 @@ struct Block {
   u64 key() const { return instructions[0]->instruction.address | u64{instructions.size()} << 48; }
 
   std::vector<const Translation*> instructions;
+  /// The engine's, which need then look its code up only once. A block belongs to one thread of one launch.
+  mutable void* code = nullptr;
 };
 
 /// The longest block at `pc` whose instructions all pass `test`, which is asked in order. It may be empty.

@@ -67,6 +67,8 @@ class Observer {
   virtual void before_step(Wave& /*wave*/) {}
   /// Before a load, store or atomic touches memory. The nodes before `memory` have their values.
   virtual void on_access(const Step& /*step*/, const ir::Node& /*memory*/) {}
+  /// Asked after that, of an atomic. If so the engine leaves it out, and its result is junk.
+  virtual bool takes_over_atomic() { return false; }
   /// Every node has its value and memory is up to date, but the registers are still as the instruction found them.
   /// An instruction that faults in memory does not get this far.
   virtual void on_step(const Step& /*step*/) {}

@@ -3,9 +3,9 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cfenv>
 
 #include "base/host.h"
+#include "machine/default_floats.h"
 #include "runtime/worker.h"
 
 namespace lanewise::runtime {
@@ -20,20 +20,6 @@ u32 usable_cpus() {
   cpu_set_t cpus;
   return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
 }
-
-/// The engines count on rounding to nearest and on denormals, whatever the program round them has set.
-class DefaultFloats {
- public:
-  DefaultFloats() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloats(const DefaultFloats&) = delete;
-  ~DefaultFloats() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 }  // namespace
 
@@ -92,7 +78,7 @@ DispatchResult Grid::run() {
 
 void Grid::work(bool on_launching_thread) {
   try {
-    const DefaultFloats floats;
+    const machine::DefaultFloats floats;
     Worker(*this, on_launching_thread).run();
   } catch (...) {
     const std::lock_guard lock(mutex_);

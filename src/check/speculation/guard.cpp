@@ -3,18 +3,8 @@
 #include <algorithm>
 
 namespace lanewise::check {
-namespace {
 
 using Use = SharedMemoryState::Use;
-
-/// Whether any order of such atomics leaves the same value.
-bool commutes(ir::Atomic atomic) {
-  using enum ir::Atomic;
-  constexpr std::array kAll{add, sub, min_signed, min_unsigned, max_signed, max_unsigned, bit_and, bit_or, bit_xor};
-  return std::ranges::count(kAll, atomic) != 0;
-}
-
-}  // namespace
 
 void Guard::prepare(const Site& site) const {
   using Exit = ir::Exit::Kind;
@@ -45,15 +35,27 @@ const Guard::Buffer& Guard::buffer_at(u64 address) {
   auto allocation = context_.memory().find(address);
   if (!allocation) throw Abandoned{};
   return *buffers_.insert(above,
-                          {{allocation->address, allocation->end()}, &shared_.of(allocation->address), allocation});
+                          {{allocation->address, allocation->end()}, &shared_.use_of(allocation->address), allocation});
 }
 
 /// Whether the access may be part of a handshake with the host or another launch, which would not expect it twice.
 bool Guard::may_signal(const Site& site, const Touch& touch) const {
-  if (touch.op == ir::Op::atomic || site.memory.cache.non_temporal || touch.detail.coherent) return true;
+  if (site.memory.cache.non_temporal || touch.detail.coherent) return true;
   const bool marks_atomic_stores =
       context_.target.has(Feature::l2_write_back) || context_.target.has(Feature::scope_field);
   return touch.writes() && has_written_ && !marks_atomic_stores && touch.extent.size() <= 8;
+}
+
+void Guard::defer_atomic(const Event& event, const Access& access) {
+  const Buffer& buffer = buffer_at(access.extent.first);
+  const machine::Allocation& allocation = *buffer.allocation;
+  Use use = buffer.use->load(std::memory_order_relaxed);
+  if (use == Use::unknown && buffer.use->compare_exchange_strong(use, Use::updated)) use = Use::updated;
+  const bool may_wait = screen_ && use == Use::updated && event.site.writes.empty();
+  if (!may_wait || !buffer.holds(access.extent) || !allocation.writable || !allocation.owner ||
+      !atomics_.add(event, access, allocation))
+    throw Abandoned{};
+  if (const machine::OnTouch& on_touch = context_.launch.dispatch.on_touch) on_touch(buffer.allocation);
 }
 
 ByteRange Guard::on_access(const SiteEvent& event, const Touch& touch) {
@@ -62,7 +64,7 @@ ByteRange Guard::on_access(const SiteEvent& event, const Touch& touch) {
   const Buffer& buffer = buffer_at(touch.extent.first);
   // A scalar load may run a little past the end.
   if (touch.extent.end <= buffer.end || (touch.detail.scalar && !touch.writes())) {
-    if (claim(buffer, event.site, touch)) return buffer;
+    if (claim(buffer, touch.writes())) return buffer;
     record(buffer, event.wave(), touch);
     return {};
   }
@@ -71,38 +73,28 @@ ByteRange Guard::on_access(const SiteEvent& event, const Touch& touch) {
       const Buffer& own = buffer_at(run.first);
       Touch piece = touch;
       piece.extent = {{run.first, std::min(run.end, own.end)}, true};
-      if (!claim(own, event.site, piece)) record(own, event.wave(), piece);
+      if (!claim(own, touch.writes())) record(own, event.wave(), piece);
       run.first = own.end;
     } while (run.first < run.end);
   });
   return {};
 }
 
-/// Gives whether the buffer is constant. A thread's first workgroup shows which buffers the kernel writes.
-bool Guard::claim(const Buffer& buffer, const Site& site, const Touch& touch) const {
-  const bool writes = touch.writes();
-  Use use = buffer.shared->use.load(std::memory_order_relaxed);
-  if (use == Use::unknown && (writes || ended_ != 0) && (screen_ || !shared_.is_in_order)) {
-    const Use wanted = writes ? Use::written : Use::constant;
-    if (buffer.shared->use.compare_exchange_strong(use, wanted)) use = wanted;
+/// Gives whether the buffer is constant.
+bool Guard::claim(const Buffer& buffer, bool writes) const {
+  const bool presumes = ended_ != 0 && (screen_ || !shared_.is_in_order);
+  const Use wanted = writes ? Use::written : presumes ? Use::constant : Use::read;
+  Use use = buffer.use->load(std::memory_order_relaxed);
+  while (use <= Use::read && use != wanted && !buffer.use->compare_exchange_weak(use, wanted)) {
   }
-  if (!writes) return use == Use::constant;
+  if (use <= Use::read) use = wanted;
   // Memory without an owner is the program's, which may have unmapped it.
-  if (!buffer.allocation->writable || !buffer.allocation->owner) throw Abandoned{};
-  if (use == Use::constant && shared_.is_in_order) throw NeedsSteps{};
-  if (use == Use::constant || (touch.op == ir::Op::atomic && !allows_atomic(buffer, site, touch.detail)))
+  if (use == Use::updated || (writes && (!buffer.allocation->writable || !buffer.allocation->owner))) throw Abandoned{};
+  if (writes && use == Use::constant) {
+    if (shared_.is_in_order) throw NeedsSteps{};
     throw Abandoned{};
-  return false;
-}
-
-/// Threads may share atomics if their order cannot show: the buffer has one kind of them, and no wave gets the result.
-bool Guard::allows_atomic(const Buffer& buffer, const Site& site, const ir::Access& access) const {
-  if (!screen_) return false;
-  if (shared_.is_in_order) return true;
-  const u32 kind = access.bytes << 8 | static_cast<u32>(access.atomic);
-  u32 first = buffer.shared->atomic_kind.load(std::memory_order_relaxed);
-  if (first == 0 && buffer.shared->atomic_kind.compare_exchange_strong(first, kind)) first = kind;
-  return first == kind && commutes(access.atomic) && site.writes.empty();
+  }
+  return use == Use::constant;
 }
 
 void Guard::record(const Buffer& buffer, const machine::Wave& wave, const Touch& touch) {

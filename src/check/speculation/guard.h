@@ -5,6 +5,7 @@
 
 #include "check/context.h"
 #include "check/page_map.h"
+#include "check/speculation/atomics.h"
 #include "check/speculation/screen.h"
 #include "check/speculation/undo_log.h"
 
@@ -16,19 +17,20 @@ struct Abandoned {};
 /// What the threads of a speculative run share.
 class SharedMemoryState {
  public:
-  /// An allocation becomes `constant` when it is read and has not yet been written. It must then stay unwritten.
-  enum class Use : u8 { unknown, written, constant };
-
-  struct Allocation {
-    std::atomic<Use> use;
-    std::atomic<u32> atomic_kind;  // of the first atomic in it, or zero
+  /// What the launch does with an allocation. The last three are final.
+  enum class Use : u8 {
+    unknown,
+    read,  // by a thread's first workgroup, which shows the allocations that the kernel writes
+    written,
+    constant,  // it has been read since, and must stay unwritten
+    updated,   // by deferred atomics, and nothing else may touch it
   };
 
   explicit SharedMemoryState(bool in_order) : is_in_order(in_order) {}
 
-  Allocation& of(u64 address) {
+  std::atomic<Use>& use_of(u64 allocation) {
     const std::lock_guard lock(mutex_);
-    return allocations_[address];
+    return uses_[allocation];
   }
 
   /// There is one thread, which may report errors. The run can still be undone.
@@ -37,7 +39,7 @@ class SharedMemoryState {
 
  private:
   std::mutex mutex_;
-  std::map<u64, Allocation> allocations_;
+  std::map<u64, std::atomic<Use>> uses_;
 };
 
 /// Watches one thread of a speculative run. It records which bytes the thread touches, saves those that it overwrites,
@@ -59,23 +61,25 @@ class Guard {
   void prepare(const Site& site) const;
   void on_workgroup_start(const machine::Workgroup& workgroup);
   void on_workgroup_end();
-  /// For an access to device memory. Gives its buffer if this launch never writes to that, so that it cannot race.
+  void defer_atomic(const Event& event, const Access& access);
+  /// For any other access to device memory. Gives its buffer if this launch never writes to that, so that it cannot
+  /// race.
   ByteRange on_access(const SiteEvent& event, const Touch& touch);
   /// Only a run in order may report an error, since its threads might otherwise have seen different things.
   void abandon_on_error() const;
 
   const PageMap<Page>& pages() const { return pages_; }
+  const DeferredAtomics& atomics() const { return atomics_; }
 
  private:
   struct Buffer : ByteRange {
-    SharedMemoryState::Allocation* shared;
+    std::atomic<SharedMemoryState::Use>* use;
     std::shared_ptr<const machine::Allocation> allocation;
   };
 
   const Buffer& buffer_at(u64 address);
   bool may_signal(const Site& site, const Touch& touch) const;
-  bool claim(const Buffer& buffer, const Site& site, const Touch& touch) const;
-  bool allows_atomic(const Buffer& buffer, const Site& site, const ir::Access& access) const;
+  bool claim(const Buffer& buffer, bool writes) const;
   void record(const Buffer& buffer, const machine::Wave& wave, const Touch& touch);
 
   const Context& context_;
@@ -83,6 +87,7 @@ class Guard {
   Screen* screen_;
   std::vector<Buffer> buffers_;  // by address
   PageMap<Page> pages_;
+  DeferredAtomics atomics_;
   u64 started_ = 0, ended_ = 0;  // workgroups
   bool has_written_ = false;     // the one at hand
 };

@@ -66,7 +66,7 @@ void Screen::pass_barrier(DeviceLine& line) const {
   line.shared &= line.use.written;
 }
 
-void Screen::on_touch(const SiteEvent& event, const Touch& touch) {
+void Screen::note_lds(const SiteEvent& event, const Touch& touch) {
   if (touch.area != Area::lds) return;
   if (is_in_barrier(event.wave())) throw NeedsSteps{};
   const u64 first = std::min<u64>(touch.extent.first >> part_bits_, 63);
@@ -75,7 +75,8 @@ void Screen::on_touch(const SiteEvent& event, const Touch& touch) {
   const LineUse use = LineUse::by(touch.op, parts);
   const bool is_contested = use.meets(parts_) != 0;
   parts_.add(use);
-  if (!is_contested && touch.op != ir::Op::store && touch.strides.empty()) return defer(touch, event.wave().index, parts);
+  if (!is_contested && touch.op != ir::Op::store && touch.strides.empty())
+    return defer(touch, event.wave().index, parts);
 
   if (use.meets(dropped_parts_) != 0) throw NeedsSteps{};
   if ((parts & deferred_parts_) != 0) catch_up(parts);

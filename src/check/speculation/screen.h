@@ -28,9 +28,9 @@ class Screen final : public Check {
   void on_workgroup_start(const Group& group) override;
   void on_exit(const SiteEvent& event) override;
   void on_barrier_open(const Group& group, u64 tick) override;
-  void on_access(const Event& event, const Access& access) override { on_touch(event, access); }
+  void on_access(const Event& event, const Access& access) override { note_lds(event, access); }
   void on_skipped_access(const SiteEvent& event, const Touch& touch, ByteRange& /*ignored*/) override {
-    on_touch(event, touch);
+    note_lds(event, touch);
   }
 
   /// For a line of device memory, which the Guard has found. `before` is how this thread has used it so far, and
@@ -90,7 +90,7 @@ class Screen final : public Check {
 
   u32 add_line(const LineUse& before);
   void pass_barrier(DeviceLine& line) const;
-  void on_touch(const SiteEvent& event, const Touch& touch);
+  void note_lds(const SiteEvent& event, const Touch& touch);
   void defer(const Touch& touch, u32 wave, u64 parts);
   void catch_up(u64 parts);
   void claim_lds(const Touch& touch, u32 wave);

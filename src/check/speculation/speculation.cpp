@@ -3,6 +3,8 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "machine/default_floats.h"
+
 namespace lanewise::check {
 namespace {
 
@@ -40,9 +42,10 @@ std::optional<runtime::DispatchResult> Speculation::run() {
     runtime::DispatchResult result = launch_.device.dispatch(dispatch);
     using enum machine::FaultKind;
     const bool was_stopped = result.fault && (result.fault->kind == timeout || result.fault->kind == interrupted);
-    if (was_stopped) return result;
-    if (!result.fault && !threads_have_met())
-      return checkers_[0]->raced_words().are_the_only_races() ? judge_races() : result;
+    if (was_stopped || (!result.fault && !threads_have_met())) {
+      apply_atomics();
+      return !was_stopped && checkers_[0]->raced_words().are_the_only_races() ? judge_races() : result;
+    }
     give_up_order();
   } catch (const Abandoned&) {
     give_up_order();
@@ -62,6 +65,13 @@ runtime::DispatchResult Speculation::judge_races() {
   runtime::DispatchResult result = launch_.device.dispatch(dispatch);
   if (!result.fault && !follower.uses_raced_value()) checkers_[0]->excuse_raced_reads();
   return result;
+}
+
+void Speculation::apply_atomics() const {
+  std::vector<const DeferredAtomics*> threads;
+  for (const auto& checker : checkers_) threads.push_back(&checker->guard().atomics());
+  const machine::DefaultFloats floats;
+  DeferredAtomics::apply(threads);
 }
 
 bool Speculation::threads_have_met() const {

@@ -47,6 +47,7 @@ class Speculation final : public machine::Observer {
 
  private:
   bool threads_have_met() const;
+  void apply_atomics() const;
   void undo() const;
   /// Undoes the launch and runs it again, to learn whether its races can change its result.
   runtime::DispatchResult judge_races();

@@ -17,6 +17,8 @@ void UndoLog::Page::restore(u32 line, u64 bytes) const {
 }
 
 void UndoLog::save(u64 address, std::byte* host) {
+  // A new page would otherwise fault twice, once to be read here under the lock, and once to be written.
+  __atomic_fetch_or(reinterpret_cast<volatile u32*>(host), 0, __ATOMIC_RELAXED);
   const std::lock_guard lock(mutex_);
   if (!saved_.insert(address).second) return;
   Page& page = pages_.emplace_back(Page{address, host});

@@ -7,16 +7,6 @@ namespace {
 
 constexpr std::size_t kMostBuffers = 16;
 
-bool any_set(const u8* bytes, u32 count) {
-  u32 set = 0, word = 0;
-  for (; count >= 4; count -= 4, bytes += 4) {
-    std::memcpy(&word, bytes, 4);
-    set |= word;
-  }
-  for (; count != 0; --count) set |= *bytes++;
-  return set != 0;
-}
-
 /// The host's view of a page of device memory, which keeps it mapped. Null unless an allocation holds its first byte.
 std::shared_ptr<const std::byte> host_page(const machine::Memory& memory, u64 address) {
   const auto allocation = memory.find(address);
@@ -26,40 +16,35 @@ std::shared_ptr<const std::byte> host_page(const machine::Memory& memory, u64 ad
 
 }  // namespace
 
+void ShadowMemory::Page::set(const PageBits& bits) {
+  undefined = std::bit_cast<decltype(undefined)>(bits);
+  lines = 0;
+  for (u32 line = 0; line < undefined.size(); ++line) lines |= u64{undefined[line] != 0} << line;
+}
+
 void ShadowMemory::renew(Entry& entry) const {
   if (!entry.page) entry.page = std::make_unique<Page>();
-  entry.page->undefined.fill(0xff);
-  entry.page->origins.fill({});
-  entry.page->suspect_lines = ~u64{0};
+  entry.page->undefined.fill(~u64{0});
+  entry.page->lines = ~u64{0};
+  entry.page->stored.reset();
   entry.generation = generation_;
 }
 
 std::unique_ptr<ShadowMemory::Page> ShadowMemory::device_page(u64 address) const {
-  std::unique_ptr<Page> page;
-  if (!launch_) return page;
-  const auto mark = [&](u64 first, u64 end) {
-    first = std::max(first, address);
-    end = std::min(end, address + kPageBytes);
-    if (first >= end) return;
-    if (!page) page = std::make_unique<Page>();
-    std::fill_n(&page->undefined[first - address], end - first, 0xff);
-    page->suspect_lines = ~u64{0};
-  };
-  for (const launch::AddressRange& range : launch_->uninitialised) mark(range.address, range.address + range.size);
-  if (!launch_->unwritten) return page;
-
-  auto host = host_page(launch_->device.memory(), address);
-  const auto unwritten = launch_->unwritten->bits_of(host.get());
-  if (unwritten.none()) return page;
-  if (!page) page = std::make_unique<Page>();
-  if (unwritten.all()) {
-    page->undefined.fill(0xff);
-  } else {
-    for (u32 i = 0; i < kPageBytes; ++i) page->undefined[i] = unwritten[i] ? 0xff : 0;
+  if (!launch_) return nullptr;
+  auto host = launch_->unwritten ? host_page(launch_->device.memory(), address) : nullptr;
+  const PageBits lasting = host ? launch_->unwritten->bits_of(host.get()) : PageBits();
+  PageBits bits = lasting;
+  for (const launch::AddressRange& range : launch_->uninitialised) {
+    const u64 first = std::max(range.address, address),
+              end = std::min(range.address + range.size, address + kPageBytes);
+    if (first < end) bits |= ~PageBits() >> (kPageBytes - (end - first)) << (first - address);
   }
-  page->suspect_lines = ~u64{0};
-  page->unwritten = unwritten;
-  page->host = std::move(host);
+  if (bits.none()) return nullptr;
+  auto page = std::make_unique<Page>();
+  page->set(bits);
+  if (lasting.any()) page->host = std::move(host);
+  if (lasting.any() && !lasting.all()) page->unwritten = std::make_unique<PageBits>(lasting);
   return page;
 }
 
@@ -67,16 +52,17 @@ void ShadowMemory::commit() const {
   if (!launch_->unwritten) return;
   pages_.for_each([&](u64 address, const Entry& entry) {
     if (!entry.page) return;
+    const Page& page = *entry.page;
+    auto unwritten = std::bit_cast<PageBits>(page.undefined);
+    PageBits stored;
     // A byte that is defined in part counts as written.
-    machine::UnwrittenMemory::PageBits unwritten, stored;
-    if (std::memchr(entry.page->undefined.data(), 0xff, kPageBytes)) {
-      for (u32 i = 0; i < kPageBytes; ++i) {
-        unwritten[i] = entry.page->undefined[i] == 0xff;
-        stored[i] = entry.page->origins[i / 4].source != 0;
-      }
+    for (u32 i = 0; page.stored && page.lines != 0 && i < kPageBytes; ++i) {
+      unwritten[i] = page.bits_at(i) == 0xff;
+      stored[i] = page.stored->origins[i / 4].source != 0;
     }
+    const PageBits at_first = page.unwritten ? *page.unwritten : page.host ? ~PageBits() : PageBits();
     const auto host = host_page(launch_->device.memory(), address);
-    launch_->unwritten->update(host.get(), stored | (unwritten ^ entry.page->unwritten), unwritten);
+    launch_->unwritten->update(host.get(), stored | (unwritten ^ at_first), unwritten);
   });
 }
 
@@ -103,60 +89,40 @@ bool ShadowMemory::is_defined(const ByteRange& extent) {
   if (extent.size() > 4 * kPageBytes) return false;
   for (u64 first = extent.first, end = 0; first < extent.end; first = end) {
     end = first + std::min(extent.end - first, kPageBytes - first % kPageBytes);
-    Page* page = entry(first).page.get();
-    if (!page) continue;
+    const Page* page = entry(first).page.get();
     const u64 lines = low_bits((end - 1) % kPageBytes / kLineBytes + 1) & ~low_bits(first % kPageBytes / kLineBytes);
-    for (u64 rest = lines & page->suspect_lines; rest != 0; rest &= rest - 1) {
-      if (any_set(&page->undefined[std::countr_zero(rest) * kLineBytes], kLineBytes)) return false;
-      page->suspect_lines &= ~(rest & -rest);
-    }
+    if (page && (page->lines & lines) != 0) return false;
   }
   return true;
-}
-
-/// Calls `visit(page, offset, count)` for each part of the range that is in one page with a shadow.
-template <class Visit>
-[[gnu::always_inline]] inline void ShadowMemory::for_each_piece(ByteRange range, Visit visit) {
-  for (u64 count = 0; range.first < range.end; range.first += count) {
-    const u64 offset = range.first % kPageBytes;
-    count = std::min(range.size(), kPageBytes - offset);
-    if (Page* page = entry(range.first).page.get()) visit(*page, offset, count);
-  }
-}
-
-[[gnu::always_inline]] inline bool ShadowMemory::has_undefined(const ByteRange& range) {
-  bool any = false;
-  for_each_piece(range, [&](Page& page, u64 offset, u64 count) { any |= any_set(&page.undefined[offset], count); });
-  return any;
 }
 
 LaneMask ShadowMemory::undefined_lanes(const Access& access) {
   if (defined_round(access)) return 0;
   LaneMask lanes = 0;
   for_each_lane(access.lanes, [&](u32 lane) {
-    lanes |= LaneMask{has_undefined({access.addresses[lane], access.addresses[lane] + access.bytes})} << lane;
+    Touch own = access;
+    own.extent = extent_of(access.addresses, access.wave_lanes, lane_bit(lane), access.bytes);
+    lanes |= LaneMask{!defined_round(own)} << lane;
   });
   return lanes;
 }
 
 std::optional<ByteRange> ShadowMemory::defined_round(const Touch& touch) {
-  // Stores of undefined bits cannot reach what is never written, and only that is ignored.
   if (all_defined_) return ByteRange{0, ~u64{0}};
   if (const ByteRange* buffer = written_buffer_round(touch.extent)) return *buffer;
   if (is_defined(touch.extent)) return touch.extent;
-  bool any = false;
-  touch.for_each_run([&](const ByteRange& run) { any |= has_undefined(run); });
-  return any ? std::nullopt : std::optional(ByteRange{});
+  u64 undefined = 0;
+  touch.for_each_line([&](u64 address, u64 bytes) {
+    if (const Page* page = entry(address).page.get())
+      undefined |= page->undefined[address % kPageBytes / kLineBytes] & bytes;
+  });
+  return undefined != 0 ? std::nullopt : std::optional(ByteRange{});
 }
 
 void ShadowMemory::define(const Touch& touch) {
-  if (all_defined_ || written_buffer_round(touch.extent)) return;
-  if (!touch.extent.is_dense && is_defined(touch.extent)) return;
-  touch.for_each_run([&](const ByteRange& run) {
-    for_each_piece(run, [](Page& page, u64 offset, u64 count) {
-      count == 4 ? std::memset(&page.undefined[offset], 0, 4) : std::memset(&page.undefined[offset], 0, count);
-      page.suspect_lines &= ~(low_bits((offset + count) / kLineBytes) & ~low_bits(divide_up(offset, kLineBytes)));
-    });
+  if (all_defined_ || written_buffer_round(touch.extent) || is_defined(touch.extent)) return;
+  touch.for_each_line([&](u64 address, u64 bytes) {
+    if (Page* page = entry(address).page.get()) page->change(address % kPageBytes / kLineBytes, bytes, false);
   });
 }
 
@@ -169,13 +135,13 @@ ShadowMemory::Word ShadowMemory::read(u64 address, u32 bytes) {
     }
   } else if (Page* page = entry(address).page.get()) {
     const u64 first = address % kPageBytes / 4 * 4;
-    std::memcpy(&word.undefined, &page->undefined[first], 4);
-    word.origin = page->origins[first / 4];
+    for (u32 i = 0; i < 4; ++i) word.undefined |= u32{page->bits_at(first + i)} << 8 * i;
+    if (page->stored) word.origin = page->stored->origins[first / 4];
     // The host, or a launch that runs beside this one, may have written it since the page was first touched.
     const bool is_as_at_first = page->host && word.undefined != 0 && word.origin.source == 0;
     if (is_as_at_first && launch_->unwritten->has_changed(page->host.get() + first, word.undefined)) {
       word.undefined = 0;
-      std::memset(&page->undefined[first], 0, 4);
+      page->change(first / kLineBytes, u64{0xf} << first % kLineBytes, false);
     }
     word.undefined = bit_field(word.undefined, address % 4 * 8, bytes * 8);
   }
@@ -191,10 +157,14 @@ void ShadowMemory::write(u64 address, u32 bytes, Word word) {
   if (!page && word.undefined == 0) return;
   if (!page) page = std::make_unique<Page>();
   all_defined_ = false;
-  for (u32 i = 0; i < bytes; ++i) page->undefined[address % kPageBytes + i] = word.undefined >> (8 * i);
+  if (word.undefined != 0 && !page->stored) page->stored = std::make_unique<Stored>();
+  for (u64 i = 0, at = address % kPageBytes; i < bytes; ++i, ++at) {
+    const u8 undefined = word.undefined >> 8 * i;
+    page->change(at / kLineBytes, lane_bit(at % kLineBytes), undefined != 0);
+    if (undefined != 0) page->stored->defined[at] = ~undefined;
+  }
   if (word.undefined == 0) return;
-  page->origins[address % kPageBytes / 4] = word.origin;
-  page->suspect_lines |= lane_bit(address % kPageBytes / kLineBytes);
+  page->stored->origins[address % kPageBytes / 4] = word.origin;
   if (!written_buffer_round({address, address + 1})) return;
   for (auto& [range, is_written] : buffers_) is_written &= !range.holds({address, address + 1});
 }

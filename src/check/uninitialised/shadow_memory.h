@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <memory>
 
 #include "check/page_map.h"
@@ -10,7 +9,7 @@
 
 namespace lanewise::check {
 
-/// The shadow of one area. A page that is all defined takes no room.
+/// The shadow of one area. A page that is all defined from the start takes no room.
 class ShadowMemory {
  public:
   /// Up to four bytes.
@@ -39,14 +38,30 @@ class ShadowMemory {
 
  private:
   static constexpr u64 kPageBytes = machine::kPageBytes;
+  using PageBits = machine::UnwrittenMemory::PageBits;
 
-  struct Page {
-    std::array<u8, kPageBytes> undefined;
+  /// What stores of undefined bits have left in a page.
+  struct Stored {
+    std::array<u8, kPageBytes> defined;  // the bits of each byte that has undefined ones
     std::array<Origin, kPageBytes / 4> origins;
-    u64 suspect_lines = 0;  // a bit for each 64 bytes, clear only if they are all defined
-    /// If it has lasting unwritten bytes: which they were at first, and where the host has the page.
-    machine::UnwrittenMemory::PageBits unwritten;
+  };
+  struct Page {
+    std::array<u64, kPageBytes / kLineBytes> undefined;  // a bit for each byte that is, in whole or in part
+    u64 lines;                                           // a bit for each that has any
+    std::unique_ptr<Stored> stored;
+    /// If it has lasting unwritten bytes: where the host has the page, and which they were at first, unless all were.
     std::shared_ptr<const std::byte> host;
+    std::unique_ptr<PageBits> unwritten;
+
+    void set(const PageBits& bits);
+    void change(u64 line, u64 bytes, bool to_undefined) {
+      undefined[line] = to_undefined ? undefined[line] | bytes : undefined[line] & ~bytes;
+      lines = (lines & ~lane_bit(line)) | u64{undefined[line] != 0} << line;
+    }
+    u8 bits_at(u64 offset) const {
+      if ((undefined[offset / kLineBytes] >> offset % kLineBytes & 1) == 0) return 0;
+      return stored ? ~stored->defined[offset] : 0xff;
+    }
   };
   struct Entry {
     std::unique_ptr<Page> page;
@@ -64,9 +79,6 @@ class ShadowMemory {
   /// These two fail if it would take long to tell.
   const ByteRange* written_buffer_round(const ByteRange& range);
   bool is_defined(const ByteRange& range);
-  template <class Visit>
-  void for_each_piece(ByteRange range, Visit visit);
-  bool has_undefined(const ByteRange& range);
 
   PageMap<Entry> pages_;
   u64 generation_ = 0;

@@ -106,9 +106,7 @@ class Uninitialised final : public Check {
       report_control(event, event.exec, shadows_[exit.value].origin, "this branch depends on");
   }
 
-  std::unique_ptr<BlockSummary> summarise(Sites block) override {
-    return std::make_unique<Summary>(*this, block);
-  }
+  std::unique_ptr<BlockSummary> summarise(Sites block) override { return std::make_unique<Summary>(*this, block); }
 
  private:
   struct Facts {
