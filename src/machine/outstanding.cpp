@@ -42,19 +42,14 @@ void Outstanding::issue(const Site& site, LaneMask exec, LaneMask lds_lanes, con
     } else if (!in_order) {
       lanes = ~LaneMask{0};
     }
-    Entry entry{&site, lanes, tick, 0, in_order};
-    make_room(counter, entry, capacity);
-    entry.position = count.raised[sequence(site)] += in_order;
-    hold(counter, count.entries.emplace_back(entry));
+    if (count.entries.size() >= capacity) {
+      retire(counter, capacity - 1);  // the wave stalls until the counter has room
+      // What returns out of order is never retired by that. The new entry holds the same registers as these.
+      if (!in_order) std::erase_if(count.entries, [&](const Entry& entry) { return entry.site == &site; });
+    }
+    const u32 position = count.raised[sequence(site)] += in_order;
+    hold(counter, count.entries.emplace_back(Entry{&site, lanes, tick, position, in_order}));
   }
-}
-
-inline void Outstanding::make_room(Counter counter, const Entry& entry, u32 capacity) {
-  std::vector<Entry>& entries = count_of(counter).entries;
-  if (entries.size() < capacity) return;
-  retire(counter, capacity - 1);  // the wave stalls until the counter has room
-  // What returns out of order is never retired by that. The new entry holds the same registers as these.
-  if (!entry.in_order) std::erase_if(entries, [&](const Entry& other) { return other.site == entry.site; });
 }
 
 void Outstanding::retire(Counter counter, u32 limit) {
@@ -121,7 +116,8 @@ void Outstanding::apply(const Effect& effect, LaneMask exec, u64 tick) {
       });
     }
     for (const Entry& entry : own.entries) {
-      if (!entry.in_order) make_room(change.counter, entry, change.capacity);
+      if (!entry.in_order && count.entries.size() >= change.capacity)
+        std::erase_if(count.entries, [&](const Entry& other) { return other.site == entry.site; });
       count.entries.push_back({entry.site, entry.in_order ? entry.lanes & exec : entry.lanes, tick,
                                count.raised[0] + entry.position, entry.in_order});
     }

@@ -68,7 +68,6 @@ class Outstanding {
   void retire(isa::Counter counter, u32 limit);
   void hold(isa::Counter counter, const Entry& entry);
   void hold_again();
-  void make_room(isa::Counter counter, const Entry& entry, u32 capacity);
 
   std::array<Count, isa::kCounters> counters_;
   Registers held_;
