@@ -102,7 +102,10 @@ Launcher::Outcome Launcher::run(u32 gpu, runtime::Dispatch dispatch, bool xnack,
     launch.dispatch.observer = &blit_observer;
 
   launch::Footprint footprint;
-  if (check_) launch.footprint = &footprint;
+  if (check_) {
+    launch.footprint = &footprint;
+    launch.undefined_results = &check_->undefined_results();
+  }
 
   const std::shared_ptr<const Operation> operation = timing_ && users ? timing_->operation_of(launch) : nullptr;
   report::Report report;

@@ -15,6 +15,7 @@ class UnwrittenMemory;
 namespace lanewise::launch {
 
 class Lineage;
+class UndefinedResults;
 struct Footprint;
 
 struct AddressRange {
@@ -41,6 +42,8 @@ struct Launch {
   const Lineage* lineage = nullptr;
   /// If it is given, `check` fills it in.
   Footprint* footprint = nullptr;
+  /// If it is given, `check` follows those of earlier launches, and adds this one's.
+  UndefinedResults* undefined_results = nullptr;
   /// It is a program's, so the host and other launches may write to memory while it runs.
   bool from_program = false;
   /// A program's runtime laid its memory out, now or before it was captured.

@@ -15,6 +15,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "launch/options.h"
+#include "launch/undefined_results.h"
 #include "report/options.h"
 #include "session/options.h"
 
@@ -133,6 +134,7 @@ void Session::fail(const std::string& message) {
 
 Session::Results Session::results() const {
   Results results;
+  u64 harmless_stores = 0;
   const std::string path = folder_ + "/journal";
   const Bytes journal = read_file(path, kNoLimit);
   for (const std::string_view line : split(journal.view, '\n')) {
@@ -142,6 +144,7 @@ Session::Results Session::results() const {
       const Json entry = Json::parse(line, path);
       if (entry.has("failure") && !std::ranges::count(results.failures, entry.at("failure").text()))
         results.failures.push_back(entry.at("failure").text());
+      if (entry.has("harmless_stores")) harmless_stores += entry.at("harmless_stores").number();
       if (!entry.has("report")) continue;
       report::Report part = report::report_from_json(entry.at("report"), path);
       part.text = entry.find("text").text_or("");
@@ -155,6 +158,8 @@ Session::Results Session::results() const {
     results.failures.push_back(
         fmt::format("launches are missing from this report, for want of room in {}", folder_of(folder_)));
   if (auto& launches = results.report.launches) std::ranges::sort(*launches, {}, &report::Launch::id);
+  if (harmless_stores == launch::count_undefined_stores(results.report.findings))
+    launch::excuse_undefined_stores(results.report.findings);
   fold_repeats(results.report.findings, identity);
   return results;
 }

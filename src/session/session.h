@@ -43,6 +43,9 @@ class Session {
   void add(const report::Report& report, bool urgent);
   /// The program asked for something that no GPU would do.
   void add_finding(std::string_view kind, std::string message);
+  /// So many of the stores of undefined results that this process has reported have turned out not to matter. If that
+  /// is true of all in the session, they become warnings.
+  void excuse_undefined_stores(u64 count) { append(report::Json::Object{{"harmless_stores", count}}); }
   /// Each is given once in a process.
   void warn(const std::string& warning);
   /// Fails the run, whatever the program's own status, but lets the program go on. Each is given once in a process.

@@ -26,6 +26,20 @@ def test_one_element_is_left_out(stack, gpu, way):
     assert found(stack, gpu, way, 1) == [("uninitialised-read", "use")]
 
 
+@pytest.mark.parametrize("way, options, severity", [
+    ("workspace", [], "warning"),
+    ("workspace", ["--kernel", "partial*"], "error"),
+    *((f"workspace-{way}", [], "error") for way in ("used", "decides", "unread", "copied")),
+])
+@on((DEBIAN, "gfx90a"), (SDK, "gfx942"))
+def test_undefined_padding_is_an_error_unless_it_is_dropped(stack, gpu, way, options, severity):
+    program = ready(stack).compile(SOURCE, [gpu], "-O2")
+    result = run("--gpu", gpu, "--ignore", "leak", *options, "--", program, way, 0, command="check")
+    found = [(each["kind"], each["kernel"], each["severity"]) for each in result.report["findings"]]
+    assert found == [("uninitialised-read", "partial_sums", severity)]
+    assert result.returncode == (severity == "error")
+
+
 def test_an_unchecked_launch_writes():
     assert found(DEBIAN, "gfx90a", "word", 0, "--kernel", "use*") == []
     assert found(DEBIAN, "gfx90a", "word", 1, "--kernel", "use*") == [("uninitialised-read", "use")]

@@ -23,6 +23,19 @@ __global__ void transpose(T* to, const T* from) { to[threadIdx.x] = from[threadI
 template <class T>
 __global__ void use(const T* all, size_t first, int* out) { out[threadIdx.x] = all[first + threadIdx.x] * 3 + 1; }
 
+// As a product that is split along K: whole tiles go to a workspace, and only `rows` of them are wanted.
+__global__ void partial_sums(int* workspace, int rows) {
+  __shared__ int tile[256];
+  if (threadIdx.x < rows) tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  workspace[threadIdx.x] = tile[threadIdx.x ^ 1] * 3;
+}
+
+__global__ void fix_up(int* out, const volatile int* workspace, int rows, bool branches) {
+  const int sum = workspace[threadIdx.x] + 1;
+  if (branches ? sum == 12345 : threadIdx.x < rows) out[threadIdx.x] = branches ? 0 : sum;
+}
+
 template <class T>
 T* fresh(size_t count) {
   T* made;
@@ -94,6 +107,15 @@ int main(int, char** arguments) {
     int* all = fresh<int>(256);
     for (size_t i = gap; i < 256; ++i) all[i] = 0;
     read(all);
+  }
+  if (way.rfind("workspace", 0) == 0) {
+    int *workspace = fresh<int>(256), *out = fresh<int>(256), result[256];
+    const auto is = [&](const char* end) { return way == std::string("workspace") + end; };
+    for (int round = 0; round < 2; ++round) {
+      partial_sums<<<1, 256>>>(workspace, 100);
+      if (!is("-unread")) fix_up<<<1, 256>>>(out, workspace, is("-used") ? 101 : 100, is("-decides"));
+    }
+    CHECK(hipMemcpy(result, is("-copied") ? workspace : out, sizeof result, hipMemcpyDeviceToHost));
   }
   return hipDeviceSynchronize();
 }

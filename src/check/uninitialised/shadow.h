@@ -17,6 +17,9 @@ struct Origin {
   u16 computed : 1 = 0;  // they have been through arithmetic, rather than only moved
 };
 
+/// Of what an earlier launch has stored, and reported: see launch::UndefinedResults.
+inline constexpr Origin kEarlierResult{.source = 1, .computed = 1};
+
 /// The shadow of a node.
 struct Shadow {
   LaneMask lanes = 0;  // with undefined bits. A value that does not vary has all or none

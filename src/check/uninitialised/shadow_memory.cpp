@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "launch/undefined_results.h"
+
 namespace lanewise::check {
 namespace {
 
@@ -34,7 +36,9 @@ std::unique_ptr<ShadowMemory::Page> ShadowMemory::device_page(u64 address) const
   if (!launch_) return nullptr;
   auto host = launch_->unwritten ? host_page(launch_->device.memory(), address) : nullptr;
   const PageBits lasting = host ? launch_->unwritten->bits_of(host.get()) : PageBits();
-  PageBits bits = lasting;
+  const launch::UndefinedResults* results = host ? launch_->undefined_results : nullptr;
+  const PageBits earlier = results ? results->bits_of(address, host.get()) : PageBits();
+  PageBits bits = lasting | earlier;
   for (const launch::AddressRange& range : launch_->uninitialised) {
     const u64 first = std::max(range.address, address),
               end = std::min(range.address + range.size, address + kPageBytes);
@@ -45,7 +49,18 @@ std::unique_ptr<ShadowMemory::Page> ShadowMemory::device_page(u64 address) const
   page->set(bits);
   if (lasting.any()) page->host = std::move(host);
   if (lasting.any() && !lasting.all()) page->unwritten = std::make_unique<PageBits>(lasting);
+  if (earlier.none()) return page;
+  page->earlier_results = std::make_unique<PageBits>(earlier);
+  page->stored = std::make_unique<Stored>();
+  for (u32 i = 0; i < kPageBytes; ++i) {
+    if (earlier[i]) page->stored->origins[i / 4] = kEarlierResult;
+  }
   return page;
+}
+
+void ShadowMemory::note_undefined_result(u64 address, u32 bytes) {
+  if (!launch_ || !launch_->undefined_results || launch_->undefined_results->are_used()) return;
+  for (u64 at = address; at < address + bytes; ++at) undefined_results_[at - at % kPageBytes][at % kPageBytes] = true;
 }
 
 void ShadowMemory::commit() const {
@@ -55,15 +70,20 @@ void ShadowMemory::commit() const {
     const Page& page = *entry.page;
     auto unwritten = std::bit_cast<PageBits>(page.undefined);
     PageBits stored;
+    if (page.earlier_results) launch_->undefined_results->forget(address, *page.earlier_results & ~unwritten);
     // A byte that is defined in part counts as written.
     for (u32 i = 0; page.stored && page.lines != 0 && i < kPageBytes; ++i) {
-      unwritten[i] = page.bits_at(i) == 0xff;
+      unwritten[i] = page.bits_at(i) == 0xff && !(page.earlier_results && (*page.earlier_results)[i]);
       stored[i] = page.stored->origins[i / 4].source != 0;
     }
     const PageBits at_first = page.unwritten ? *page.unwritten : page.host ? ~PageBits() : PageBits();
     const auto host = host_page(launch_->device.memory(), address);
     launch_->unwritten->update(host.get(), stored | (unwritten ^ at_first), unwritten);
   });
+  for (const auto& [address, bits] : undefined_results_) {
+    const auto host = host_page(launch_->device.memory(), address);
+    host ? launch_->undefined_results->add(address, bits, host.get()) : launch_->undefined_results->note_use();
+  }
 }
 
 const ByteRange* ShadowMemory::written_buffer_round(const ByteRange& extent) {
@@ -80,6 +100,7 @@ const ByteRange* ShadowMemory::written_buffer_round(const ByteRange& extent) {
   const auto is_written = [&](const std::byte& at) { return lasting->is_tracked(&at) && !lasting->may_have_any(&at); };
   const bool may_be_unwritten =
       std::ranges::any_of(launch_->uninitialised, overlaps) ||
+      (launch_->undefined_results && launch_->undefined_results->has_any(buffer->address, buffer->end())) ||
       (lasting && !(is_written(buffer->bytes().front()) && is_written(buffer->bytes().back())));
   buffers_.push_back({{buffer->address, buffer->end()}, !may_be_unwritten});
   return written_buffer_round(extent);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "check/page_map.h"
@@ -33,6 +34,8 @@ class ShadowMemory {
   /// Nothing if the access has an undefined byte. Otherwise some range near it that has none, which may be empty.
   std::optional<ByteRange> defined_round(const Touch& touch);
   void define(const Touch& touch);
+  /// Those bytes of device memory count as defined for the rest of this launch, and as undefined in later ones.
+  void note_undefined_result(u64 address, u32 bytes);
   Word read(u64 address, u32 bytes);
   void write(u64 address, u32 bytes, Word word);
 
@@ -52,6 +55,7 @@ class ShadowMemory {
     /// If it has lasting unwritten bytes: where the host has the page, and which they were at first, unless all were.
     std::shared_ptr<const std::byte> host;
     std::unique_ptr<PageBits> unwritten;
+    std::unique_ptr<PageBits> earlier_results;  // that it had at first
 
     void set(const PageBits& bits);
     void change(u64 line, u64 bytes, bool to_undefined) {
@@ -81,6 +85,7 @@ class ShadowMemory {
   bool is_defined(const ByteRange& range);
 
   PageMap<Entry> pages_;
+  std::map<u64, PageBits> undefined_results_;  // by page
   u64 generation_ = 0;
   const launch::Launch* launch_ = nullptr;
   bool all_defined_ = false;

@@ -12,6 +12,7 @@
 #include "check/uninitialised/shadow_memory.h"
 #include "check/uninitialised/shadow_registers.h"
 #include "ir/lanes.h"
+#include "launch/undefined_results.h"
 
 namespace lanewise::check {
 namespace {
@@ -23,11 +24,8 @@ namespace sreg = ir::sreg;
 class Uninitialised final : public Check {
  public:
   Uninitialised(Context& context, const RacedWords* raced) : context_(context), raced_(raced), sources_(1) {
-    if (raced) {
-      sources_.emplace_back().cause = Cause::raced;
-    } else {
-      device_.follow(context.launch);
-    }
+    sources_.emplace_back().cause = raced ? Cause::raced : Cause::earlier_result;
+    if (!raced) device_.follow(context.launch);
   }
 
   Interest prepare(const Site& site) override {
@@ -54,7 +52,10 @@ class Uninitialised final : public Check {
     }
   }
 
-  void commit() override { device_.commit(); }
+  void commit() override {
+    device_.commit();
+    if (uses_result_ && context_.launch.undefined_results) context_.launch.undefined_results->note_use();
+  }
 
   void on_access(const Event& event, const Access& access) override {
     begin(event);
@@ -161,6 +162,7 @@ class Uninitialised final : public Check {
     off_lane,
     missing_lane,
     raced,
+    earlier_result,
   };
 
   /// An instruction that read what was never written.
@@ -429,6 +431,12 @@ class Uninitialised final : public Check {
     if (reported != 0) report_result(event, access, reported, origin, origin.computed ? "is computed from" : "is");
 
     memory.define(access);
+    for_each_lane(reported, [&](u32 lane) {
+      for (u32 w = 0; w + 2 < access.node.arity; ++w) {
+        if (shadows_[access.node.args[2 + w]].at(lane) != 0)
+          memory.note_undefined_result(access.addresses[lane] + 4 * w, bytes);
+      }
+    });
     for_each_lane(touched & ~reported, [&](u32 lane) {
       for (u32 w = 0; w + 2 < access.node.arity; ++w) {
         const Shadow& word = shadows_[access.node.args[2 + w]];
@@ -472,6 +480,7 @@ class Uninitialised final : public Check {
         memory.write(address + 4 * w, 4, {bit_field(after, 32 * w, 32), origin});
     });
     if (reported == 0) return;
+    uses_result_ = true;  // an atomic's is not followed
     old.lanes = access.node.varying ? old.lanes & ~reported : 0;
     report_result(event, access, reported, cause, "is computed from");
   }
@@ -509,6 +518,9 @@ class Uninitialised final : public Check {
       return;
     }
     const Source& source = sources_[origin.source];
+    // Of two origins only one is kept, so any use may be that of an earlier result.
+    uses_result_ |= !stored_at;
+    if (source.cause == Cause::earlier_result) return;
     const auto use = [&] {
       if (!stored_at) return std::string(what);
       return fmt::format("what is written at {}, {}", context_.describe(Area::global, *stored_at), what);
@@ -544,6 +556,7 @@ class Uninitialised final : public Check {
   ShadowMemory device_;
   std::optional<ShadowRegisters> at_start_;
   bool has_guessed_ = false;  // see BlockShadow
+  bool uses_result_ = false;  // see launch::UndefinedResults
 
   std::vector<Source> sources_;
   std::map<std::pair<u32, u64>, u16> source_numbers_;  // by site, and register, area or buffer

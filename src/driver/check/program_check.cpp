@@ -46,6 +46,7 @@ void ProgramCheck::examine(const std::shared_ptr<Work>& work, const VacantMemory
 void ProgramCheck::on_operation(const std::shared_ptr<const Operation>& operation) {
   const std::lock_guard lock(mutex_);
   has_given_work = true;
+  workspaces_.on_operation(*operation, process_.program->buffers);
   const auto early = early_.extract(operation.get());
   const std::shared_ptr<Work> work = early ? early.mapped() : std::make_shared<Work>(operation);
   races_.add(work);
@@ -61,6 +62,7 @@ void ProgramCheck::on_launch_end(const launch::Launch& launch, launch::Footprint
   has_faulted_ |= faulted;
   if (faulted) return races_.judge(/*is_last=*/true);  // the runtime may now abort
 
+  workspaces_.on_launch_end(footprint, report, process_.program->buffers);
   const auto late = late_.extract(operation.get());
   std::shared_ptr<Work> work = late ? late.mapped().work : nullptr;
   if (!work) {
@@ -123,6 +125,7 @@ void ProgramCheck::on_allocation(const Buffer& buffer, const std::shared_ptr<con
 void ProgramCheck::on_free(const Buffer& buffer, const std::shared_ptr<const Operation>& operation) {
   const std::lock_guard lock(mutex_);
   host_buffers_ -= buffer.is_hosts();
+  if (buffer.kind != Buffer::Kind::block) workspaces_.on_free(buffer);
   if (buffer.is_hosts()) host_races_.on_free(buffer);
   const bool is_kept = buffer.kind == Buffer::Kind::block ||
                        (buffer.kind == Buffer::Kind::pooled && process_.addresses.find(buffer.address));
@@ -174,6 +177,7 @@ void ProgramCheck::on_exit(int status) {
   host_races_.disarm();
   races_.judge(/*is_last=*/true);
   if (status != 0 || has_faulted_) return;
+  if (const u64 count = workspaces_.harmless_stores()) process_.session.excuse_undefined_stores(count);
   for (const auto& [thread, failure] : failures_) reporter_.api_error(*failure.site, failure.error);
   reporter_.leaks(process_.program->buffers.live());
 }

@@ -2,6 +2,7 @@
 
 #include "driver/check/host_races.h"
 #include "driver/check/vacant_memory.h"
+#include "driver/check/workspaces.h"
 
 namespace lanewise::driver {
 
@@ -15,6 +16,7 @@ class ProgramCheck final : public ProgramObserver {
   /// The HSA runtime is giving memory back.
   void on_release(u64 address, u64 size);
   void on_exit(int status);
+  launch::UndefinedResults& undefined_results() { return workspaces_.results; }
 
   void on_operation(const std::shared_ptr<const Operation>& operation) override;
   void on_host_wait(const Frontier& done) override;
@@ -44,6 +46,7 @@ class ProgramCheck final : public ProgramObserver {
   StreamRaces races_;
   HostRaces host_races_{mutex_, races_, reporter_};
   VacantMemory vacant_;
+  Workspaces workspaces_;
   std::map<const Operation*, std::shared_ptr<Work>> early_;  // launches that ended before HIP's call returned
   std::map<const Operation*, Unfinished> late_;              // and the others, until they end
   std::map<int, Failure> failures_;                          // by thread: its last call, if that failed
