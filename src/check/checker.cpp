@@ -60,7 +60,7 @@ Checker::Watched& Checker::watch(const machine::Translation& translation) {
   watched.site = &site;
   watched.ticks = isa::is_memory(site.instruction.encoding) || site.signals_barrier() ||
                   site.exits(ir::Exit::Kind::end) || site.exits(ir::Exit::Kind::named_barrier);
-  // The race detector needs each tick, and only the screen can do without an access that has turned out to matter.
+  // The race detector has to see each tick, and the guard each atomic that it may have to defer.
   watched.can_skip = (context_.screens || !watched.ticks) && site.raised.queue != isa::Queue::message &&
                      (!site.is_atomic || site.unit == semantics::Unit::lds);
   for (const auto& check : checks_) {
@@ -142,8 +142,6 @@ void Checker::on_access(const machine::Step& step, const ir::Node& memory) {
     Access access{touch_of(memory.op, resolved, area), memory};
     if (guard_ && area == Area::global) {
       has_deferred_ = memory.op == ir::Op::atomic;
-      // --nan looks at what an atomic leaves in memory.
-      if (has_deferred_ && (access.lanes != resolved.active || filter_.wants(Kind::nan))) throw Abandoned{};
       if (has_deferred_) guard_->defer_atomic(event, access);
       access.is_constant = !has_deferred_ && guard_->on_access(event, access).size() != 0;
     }

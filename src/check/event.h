@@ -70,8 +70,8 @@ struct Access : Touch {
 
 using Sites = std::span<const Site* const>;
 
-/// Thrown by a check that is shown an access of a skipped block, and would have had to see its steps. The launch is
-/// then undone, and run again without the screen.
+/// Ends the screen: thrown by a check that meets what only the race detector, or the steps of an access, can judge.
+/// The launch is undone, and run again without it.
 struct NeedsSteps {};
 
 /// A check's effect over a whole machine::Block. Unless every summary is clean, the wave is stepped through the block.

@@ -104,8 +104,10 @@ class SpanPlacer {
   void note_if_shown_late(const Node& node) {
     const Value mask = values_[node.args[1]];
     if (has_span(node) || (mask && mask.known() == 0)) return;
-    accessed_late_ |= memories_of(node);
-    if (node.op != Op::load) written_late_ |= memories_of(node);
+    // A device address may lie in scratch, though a span's does not.
+    const u32 scratch = fused_.access(node).has_wide_address() ? 1 << static_cast<u32>(ir::Space::scratch) : 0;
+    accessed_late_ |= memories_of(node) | scratch;
+    if (node.op != Op::load) written_late_ |= memories_of(node) | scratch;
   }
 
   bool has_span(const Node& node) const { return ir::is_memory(node.op) && guards_.span_of[node.immediate] != kNone; }

@@ -149,30 +149,26 @@ Dependences find_dependences(const isa::Instruction& instruction, const ir::Prog
 
 void find_registers(const isa::Instruction& instruction, const ir::Program& program, InstructionFacts& facts) {
   const DemandedBits demanded(instruction, program);
-  const auto read = [&](Register number, bool every_lane, u32 bits) {
-    if (std::ranges::count(facts.sources, number) == 0) facts.sources.push_back(number);
-    add(facts.reads, {number, every_lane, bits});
+  const auto read = [&](RegisterUse use) {
+    if (std::ranges::count(facts.sources, use.number) == 0) facts.sources.push_back(use.number);
+    add(facts.reads, use);
   };
   for (Id id = 0; id < program.nodes.size(); ++id) {
     const ir::Node& node = program[id];
-    const auto scalar = static_cast<Register>(node.immediate);
-    const Register vector = kFirstVector + scalar;
-    switch (node.op) {
-      case Op::read_sgpr: read(scalar, true, demanded[id]); break;
-      case Op::read_vgpr: read(vector, false, demanded[id]); break;
-      case Op::read_vgpr_all: read(vector, true, demanded[id]); break;
-      case Op::write_sgpr: add(facts.writes, {scalar, true, ~0u}); break;
-      case Op::write_vgpr: add(facts.writes, {vector, facts.is(Trait::write_lane), demanded.written(node)}); break;
-      case Op::read_sgpr_at:
-      case Op::read_vgpr_at:
-      case Op::write_sgpr_at:
-      case Op::write_vgpr_at: facts.indexes_registers |= demanded[id] != 0; break;
-      default: break;
+    const std::optional<RegisterUse> use = use_by(node, demanded[id]);
+    if (!use) {
+      facts.indexes_registers |= ir::is_indirect(node.op) && node.op != Op::wave_call && demanded[id] != 0;
+    } else if (node.op == Op::write_vgpr) {
+      add(facts.writes, {use->number, facts.is(Trait::write_lane), demanded.written(node)});
+    } else if (node.op == Op::write_sgpr) {
+      add(facts.writes, {use->number, true, ~0u});
+    } else {
+      read(*use);
     }
   }
   for (const auto& function : program.functions) {
     for (const auto [first, count] : function->reads) {
-      for (u32 i = 0; i < count; ++i) read(kFirstVector + first + i, true, ~0u);
+      for (u32 i = 0; i < count; ++i) read({static_cast<Register>(kFirstVector + first + i), true, ~0u});
     }
     for (const auto [first, count] : function->writes) {
       for (u32 i = 0; i < count; ++i) add(facts.writes, {static_cast<Register>(kFirstVector + first + i), true, ~0u});

@@ -156,6 +156,71 @@ void own_fault() {
   hipFreeAsync(a, s);
 }
 
+// These two are correct, and exit with 3 if an atomic takes effect too late.
+
+__global__ void publish(int* sum, int* flag, int* busy) {
+  if (blockIdx.x == 0) {
+    atomicAdd(sum, 42);
+    __hip_atomic_store(flag, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+    return;
+  }
+  unsigned x = blockIdx.x;
+  for (int i = 0; i < 50000; ++i) x = x * x + i;
+  if (x == 7) *busy = x;
+}
+__global__ void await(int* sum, int* flag, int* seen) {
+  while (__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT) == 0) {
+  }
+  *seen = __hip_atomic_load(sum, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+__global__ void add_then_read(int* sum, const int* alias, int* seen) {
+  atomicAdd(sum + blockIdx.x, 42);
+  __syncthreads();
+  if (const int now = alias[blockIdx.x + threadIdx.x]; blockIdx.x == 0) *seen = now;
+}
+
+int* zeroed() {
+  int* made;
+  hipMalloc(&made, bytes);
+  hipMemset(made, 0, bytes);
+  hipDeviceSynchronize();
+  return made;
+}
+
+void expect_42(const int* seen) {
+  int value = 0;
+  hipDeviceSynchronize();
+  hipMemcpy(&value, seen, sizeof value, hipMemcpyDeviceToHost);
+  _exit(value == 42 ? 0 : 3);
+}
+
+void atomic_before_a_flag() {
+  int *sum = zeroed(), *flag = zeroed(), *seen = zeroed(), *busy = zeroed();
+  await<<<1, 1, 0, s>>>(sum, flag, seen);
+  publish<<<64, 1, 0, t>>>(sum, flag, busy);
+  expect_42(seen);
+}
+
+void atomic_and_an_alias() {
+  constexpr size_t size = 2 << 20;
+  hipMemAllocationProp device{};
+  device.type = hipMemAllocationTypePinned;
+  device.location = {hipMemLocationTypeDevice, 0};
+  const hipMemAccessDesc access{device.location, hipMemAccessFlagsProtReadWrite};
+  hipMemGenericAllocationHandle_t handle;
+  hipMemCreate(&handle, size, &device, 0);
+  void* views[2];
+  for (void*& view : views) {
+    hipMemAddressReserve(&view, size, 0, nullptr, 0);
+    hipMemMap(view, size, 0, handle, 0);
+    hipMemSetAccess(view, size, &access, 1);
+  }
+  hipMemset(views[0], 0, bytes);
+  int* seen = zeroed();
+  add_then_read<<<4, 1>>>(static_cast<int*>(views[0]), static_cast<int*>(views[1]), seen);
+  expect_42(seen);
+}
+
 int main(int, char** argv) {
   faulty = atoi(argv[2]);
   hipStreamCreateWithFlags(&s, hipStreamNonBlocking);
@@ -175,6 +240,8 @@ int main(int, char** argv) {
   CASE(float_atomic);
   CASE(float_atomic_in_device);
   CASE(atomic_over_pcie);
+  CASE(atomic_before_a_flag);
+  CASE(atomic_and_an_alias);
   CASE(ignored_error);
   CASE(leak);
   CASE(overrun);

@@ -120,6 +120,20 @@ def test_atomics_take_effect_once_and_in_order(check, tmp_path, afterwards):
     assert np.load(tmp_path / "out.npy").view(np.float32)[0] == expected
 
 
+def test_an_undefined_value_passes_through_atomics(check):
+    statement = """uint x = group; for (int k = 0; k < 3000; ++k) x = x * x + k; fresh[25600 + i] = x;
+                   if (l == 0 && group < 8) atomic_xchg(out + group, fresh[0]);
+                   if (l == 0 && group >= 192) atomic_add(out + group - 192, 1)"""
+    [finding] = check(statement, "gfx942", "--threads", "4", status=1)["findings"]
+    assert (finding["kind"], finding["count"]) == ("uninitialised-read", 8)
+
+
+def test_one_wave_opens_the_barrier_alone(check):
+    statement = """tile[l % 32] = l; __asm volatile("s_wait_dscnt 0\\n .rept 4\\n s_barrier_signal -1\\n .endr\\n"
+                   ".rept 4\\n s_barrier_wait -1\\n .endr" ::: "memory")"""
+    assert "lds-race" in {finding["kind"] for finding in check(statement, "gfx1201", status=1)["findings"]}
+
+
 def test_a_wave_reads_its_own_atomic(check, tmp_path):
     check("atomic_add(out + i, 5); if (late) out[i] = 2 * *(volatile global int*)(out + i)", "gfx942")
     assert np.load(tmp_path / "out.npy").tolist() == [(i + 5) << (i // BLOCK == LATE) for i in range(ITEMS)]

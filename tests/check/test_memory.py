@@ -78,3 +78,9 @@ def test_a_program_keeps_its_own_signal_handler():
 def test_pytorchs_caching_is_off_unless_the_user_has_chosen(command, given, seen):
     script = "echo $PYTORCH_NO_CUDA_MEMORY_CACHING,$PYTORCH_NO_HIP_MEMORY_CACHING"
     assert run("--gpu", "gfx942", "--", "sh", "-c", script, command=command, env=given).stdout == seen + "\n"
+
+
+@pytest.mark.parametrize("gpu", ["gfx90a", "gfx942", "gfx1100"])
+@pytest.mark.parametrize("name", ["atomic_before_a_flag", "atomic_and_an_alias"])
+def test_an_atomic_is_not_put_off_past_what_may_see_it(gpu, name):
+    assert outcome(memory(gpu, name, False)) == (0, [])

@@ -97,6 +97,8 @@ class Nans final : public Check {
   }
 
   void on_access(const Event& event, const Access& access) override {
+    // A deferred atomic has no result to look at.
+    if (access.op == ir::Op::atomic && access.area == Area::global && context_.screens) throw NeedsSteps{};
     if (std::exchange(loaded_at_, event.tick) != event.tick) loaded_.clear();
     TaggedMemory& memory = access.area == Area::global ? device_
                            : access.area == Area::lds  ? lds_[event.group_slot]

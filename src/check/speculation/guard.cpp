@@ -51,10 +51,13 @@ void Guard::defer_atomic(const Event& event, const Access& access) {
   const machine::Allocation& allocation = *buffer.allocation;
   Use use = buffer.use->load(std::memory_order_relaxed);
   if (use == Use::unknown && buffer.use->compare_exchange_strong(use, Use::updated)) use = Use::updated;
-  const bool may_wait = screen_ && use == Use::updated && event.site.writes.empty();
-  if (!may_wait || !buffer.holds(access.extent) || !allocation.writable || !allocation.owner ||
-      !atomics_.add(event, access, allocation))
+  const bool is_all_global = (event.step.mask(access.node.args[1]) & ~access.lanes) == 0;
+  const bool may_wait = screen_ && use == Use::updated && event.site.writes.empty() && is_all_global;
+  // What the program has mapped piece by piece may be mapped twice, and be read at its other address.
+  const bool is_plain = allocation.writable && allocation.owner && !allocation.continues;
+  if (!may_wait || !is_plain || !buffer.holds(access.extent) || !atomics_.add(event, access, allocation))
     throw Abandoned{};
+  has_written_ = true;  // so a flag cannot overtake it
   if (const machine::OnTouch& on_touch = context_.launch.dispatch.on_touch) on_touch(buffer.allocation);
 }
 
@@ -85,9 +88,9 @@ bool Guard::claim(const Buffer& buffer, bool writes) const {
   const bool presumes = ended_ != 0 && (screen_ || !shared_.is_in_order);
   const Use wanted = writes ? Use::written : presumes ? Use::constant : Use::read;
   Use use = buffer.use->load(std::memory_order_relaxed);
-  while (use <= Use::read && use != wanted && !buffer.use->compare_exchange_weak(use, wanted)) {
+  while ((use == Use::unknown || use == Use::read) && use != wanted) {
+    if (buffer.use->compare_exchange_weak(use, wanted)) use = wanted;
   }
-  if (use <= Use::read) use = wanted;
   // Memory without an owner is the program's, which may have unmapped it.
   if (use == Use::updated || (writes && (!buffer.allocation->writable || !buffer.allocation->owner))) throw Abandoned{};
   if (writes && use == Use::constant) {

@@ -36,7 +36,11 @@ void Screen::on_exit(const SiteEvent& event) {
       std::ranges::any_of(context_.outstanding[event.wave_slot].on(isa::Counter::lgkm), &Outstanding::Entry::in_order);
 }
 
-void Screen::on_barrier_open(const Group& /*group*/, u64 /*tick*/) {
+void Screen::on_barrier_open(const Group& group, u64 /*tick*/) {
+  // One wave's second signal can stand in for another's first.
+  for (const machine::Wave& wave : group.workgroup.waves) {
+    if (wave.state != machine::Wave::State::ended && wave.signals != group.workgroup.barrier_phase) throw NeedsSteps{};
+  }
   ++device_interval_;
   if (!std::exchange(has_lds_in_flight_, false)) start_lds_interval();
 }

@@ -22,9 +22,8 @@ struct Attempt {
   bool screens = true;
 };
 
-/// Checks a launch on every core, with a Checker for each thread. That gives what one Checker would if the workgroups
-/// of different threads share no byte that is written. If they turn out to, or there is an error to report, memory is
-/// put back as it was, and the launch has to be run again in order. docs/checker.md has the design.
+/// One attempt at a launch, with a Checker for each thread. If it cannot vouch for giving what one Checker would that
+/// stepped every instruction in order, it puts memory back as it was. docs/checker.md has the design.
 class Speculation final : public machine::Observer {
  public:
   /// Whether the launch may be tried this way.

@@ -72,7 +72,11 @@ class Uninitialised final : public Check {
     evaluate(event, id + 1);
     check_address(event, access);
     const auto is_undefined = [&](Id arg) { return (shadows_[arg].lanes & access.lanes) != 0; };
-    if (access.area == Area::global && std::ranges::any_of(access.node.arguments(), is_undefined)) need_exact_shadows();
+    if (access.area == Area::global && (undefined != 0 || std::ranges::any_of(access.node.arguments(), is_undefined))) {
+      if (access.writes()) need_exact_shadows();
+      // Threads share the words of deferred atomics, but not their shadows.
+      if (access.op == Op::atomic && context_.screens) throw NeedsSteps{};
+    }
     if (access.node.op == Op::load) load(event, access, id, memory, undefined);
     if (access.node.op == Op::store) store(event, access, memory);
     if (access.node.op == Op::atomic) atomic(event, access, id, memory, undefined);
