@@ -14,6 +14,7 @@ from statistics import geometric_mean
 import numpy as np
 from cases import CASES, FULL, MEDIUM, SMALL
 from harness import Case, compile_kernel, launch_flags
+from ordinary_cases import ORDINARY_CASES
 
 Usage = tuple[float, int]
 OPENCL_TYPES = {"f4": "float", "f8": "double", "u4": "uint", "u1": "uchar"}
@@ -59,8 +60,8 @@ def beside_run(options: argparse.Namespace, folder: Path) -> None:
     threads = ["--threads", str(options.threads)] if options.threads else []
     commands = ["run", "--engine", "jit"], ["run", "--engine", "interpreter"], ["check"]
     over_run, over_interpreter = [], []
-    for name in options.case or CASES:
-        case = CASES[name](FULL)
+    for name in options.case or [*CASES, *ORDINARY_CASES]:
+        case = CASES[name](FULL) if name in CASES else ORDINARY_CASES[name](True)
         buffers = sum(value.nbytes for value in [case.expected, *case.inputs])
         for target in options.target or ["gfx90a", "gfx1100"]:
             (compiled, _), (interpreted, plain_peak), (checked, peak) = (
@@ -79,20 +80,21 @@ def beside_run(options: argparse.Namespace, folder: Path) -> None:
 def beside_oclgrind(options: argparse.Namespace, folder: Path) -> None:
     print(f"{'kernel':12}{'Oclgrind ms':>12}{'check ms':>10}{'x as fast':>11}")
     speedups = []
-    for name in options.case or CASES:
+    for name in [name for name in options.case or CASES if name in CASES]:
         case = CASES[name](MEDIUM)
         ours, _ = launch_usage(options.lanewise, ["check", "--threads", "1"], case, "gfx1100", folder, 5)
         # The small case stands for starting up and compiling.
         theirs = oclgrind_seconds(case, folder) - oclgrind_seconds(CASES[name](SMALL), folder)
         speedups.append(theirs / ours)
         print(f"{name:12}{theirs * 1e3:12.0f}{ours * 1e3:10.1f}{speedups[-1]:11.0f}", flush=True)
-    print(f"speed over Oclgrind's: geometric mean {geometric_mean(speedups):.0f}, worst {min(speedups):.0f}")
+    if speedups:
+        print(f"speed over Oclgrind's: geometric mean {geometric_mean(speedups):.0f}, worst {min(speedups):.0f}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lanewise", help="path of the lanewise program")
-    parser.add_argument("--case", action="append", choices=CASES)
+    parser.add_argument("--case", action="append", choices=[*CASES, *ORDINARY_CASES])
     parser.add_argument("--target", action="append")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, help="for both sides; by default, every core")

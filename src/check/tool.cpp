@@ -27,6 +27,8 @@ class CheckTool final : public launch::Tool {
   runtime::DispatchResult run(launch::Launch& launch) override {
     checkers_.clear();
     if (filter_.ignores_kernel(launch.kernel_name())) return Tool::run(launch);
+    // Programs delay a stream by seconds, which would take minutes of instructions. But a capture has to repeat.
+    launch.dispatch.waits_by_host_time = launch.from_program && !launch.dispatch.on_touch;
     Attempt& attempt = attempts_[launch.dispatch.packet.kernel_object];
     while (attempt.order != Attempt::Order::for_good && Speculation::suits(launch, filter_)) {
       Speculation speculation(launch, filter_, infinities_, attempt);

@@ -30,6 +30,9 @@ struct ThreadState {
 
   /// Clocks count instructions, not the host's time, so that every run sees the same.
   const bool repeatable;
+  /// But once they have been read so often that waves must be waiting for them, the host's time is added.
+  bool waits_by_host_time = false;
+  u64 clock_reads = 0, waiting_since = 0;
   u32 clock_mhz = 1000;
   u64 last_clock[2] = {};
 

@@ -52,12 +52,13 @@ struct Dispatch {
   };
   std::optional<Registers> registers;
 
-  /// Sees every instruction. The launch then runs in the interpreter, on the calling thread, in a repeatable order.
+  /// Sees every instruction, unless it lets some pass. The launch then runs in a repeatable order.
   machine::Observer* observer = nullptr;
   /// If given, the observer sees only the workgroups whose numbers pass. The others run at full speed, in their turn.
   std::function<bool(u64)> observes;
   /// Runs at full speed, but as under an observer: on the calling thread, with clocks that count instructions.
   bool repeatable = false;
+  bool waits_by_host_time = false;  // see ThreadState
   machine::OnTouch on_touch;
   bool count_executions = false;  // for DispatchResult::executions
   /// For snippets: called when a wave's registers are set up, and with all of them true when it has ended.

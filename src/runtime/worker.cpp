@@ -39,6 +39,7 @@ Worker::Worker(Grid& grid, bool on_launching_thread)
   thread_.mmu.on_touch = grid.dispatch.on_touch;
   if (grid.dispatch.count_executions) executions_ = machine::map_pages(sizeof(u64) * machine::Code::kMaxCounters);
   thread_.executions = reinterpret_cast<u64*>(executions_.get());
+  thread_.waits_by_host_time = grid.dispatch.waits_by_host_time;
   thread_.clock_mhz = grid.device.gpu().clock_mhz;
   refill_budget();
 }

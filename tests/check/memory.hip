@@ -221,6 +221,13 @@ void atomic_and_an_alias() {
   expect_42(seen);
 }
 
+__global__ void delay() {
+  for (const long long start = wall_clock64(); wall_clock64() - start < 50000000;) {
+  }
+}
+
+void wait_for_the_clock() { delay<<<1, 1>>>(); }
+
 int main(int, char** argv) {
   faulty = atoi(argv[2]);
   hipStreamCreateWithFlags(&s, hipStreamNonBlocking);
@@ -242,6 +249,7 @@ int main(int, char** argv) {
   CASE(atomic_over_pcie);
   CASE(atomic_before_a_flag);
   CASE(atomic_and_an_alias);
+  CASE(wait_for_the_clock);
   CASE(ignored_error);
   CASE(leak);
   CASE(overrun);

@@ -84,3 +84,9 @@ def test_pytorchs_caching_is_off_unless_the_user_has_chosen(command, given, seen
 @pytest.mark.parametrize("name", ["atomic_before_a_flag", "atomic_and_an_alias"])
 def test_an_atomic_is_not_put_off_past_what_may_see_it(gpu, name):
     assert outcome(memory(gpu, name, False)) == (0, [])
+
+
+def test_a_wait_for_the_clock_is_not_counted_out():
+    """Half a second is 262 million instructions of an MI300X, at the four cycles that each counts for."""
+    result = memory("gfx942", "wait_for_the_clock", False)
+    assert outcome(result) == (0, []) and result.report["launches"][-1]["wave_instructions"] < 200_000_000
