@@ -287,7 +287,7 @@ def test_memory_runs_out_at_any_point(kernel, command):
     least, enough = least_memory(["--version"]) * MIB, least_memory(command) * MIB
     outcomes = [finish(start(*command, stdout=subprocess.DEVNULL, **capped(memory)))
                 for memory in range(least, enough, (enough - least) // 16)]
-    assert all(status == 0 or (status == 2 and "out of memory" in said) for status, said in outcomes), outcomes
+    assert all(status == 0 or (status == 2 and "out of memory" in said) for status, said in outcomes), str(outcomes)
     assert outcomes[0][0] == 2
 
 
