@@ -101,7 +101,8 @@ void Checker::refuse(Watched& head, const SiteEvent& entry) {
   const std::span<const Watched* const> all = head.block->watched;
   const i64 size = all.size();
   steps_left_ = size - 1;
-  if ((head.block->debt += size) <= kRefusalsForgiven * size) return;
+  head.block->debt += size;
+  if (head.block->debt <= kRefusalsForgiven * size) return;
   const auto lengths = std::views::iota(i64{1}, size);
   const i64 clean = std::ranges::partition_point(
                         lengths, [&](i64 length) { return is_clean(*summarise(all.first(length)), entry); }) -

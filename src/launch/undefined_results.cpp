@@ -44,8 +44,10 @@ void UndefinedResults::add(u64 page, const PageBits& bits, const std::byte* host
 
 void UndefinedResults::forget(u64 page, const PageBits& bits) {
   const std::lock_guard lock(mutex_);
-  if (const auto kept = pages_.find(page); kept != pages_.end() && (kept->second.bits &= ~bits).none())
-    pages_.erase(kept);
+  const auto kept = pages_.find(page);
+  if (kept == pages_.end()) return;
+  kept->second.bits &= ~bits;
+  if (kept->second.bits.none()) pages_.erase(kept);
 }
 
 UndefinedResults::PageBits UndefinedResults::bits_of(u64 page, const std::byte* host) const {

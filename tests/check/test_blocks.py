@@ -37,7 +37,8 @@ def check(lanewise, tmp_path):
 FAULTS = {
     "write, write in LDS": ("lds-race", "tile[l & 127 >> late] = i; BARRIER; out[i] = tile[0]"),
     "write, read in LDS": ("lds-race", "tile[l] = i; BARRIER; tile[l] = in[i]; out[i] = tile[l ^ 64 * late]"),
-    "read, write in LDS": ("lds-race", "tile[l] = i; BARRIER; out[i] = tile[l & 63]; tile[128 + l - 192 * late * (l >> 6)] = 0"),
+    "read, write in LDS": (
+        "lds-race", "tile[l] = i; BARRIER; out[i] = tile[l & 63]; tile[128 + l - 192 * late * (l >> 6)] = 0"),
     "many reads, write": (
         "lds-race",
         "tile[l] = i; BARRIER; int sum = 0; for (int k = 0; k < in[600]; ++k) sum += tile[(l + k) % 32 + k / 599 * 32];"
@@ -49,8 +50,10 @@ FAULTS = {
     "two workgroups, and a barrier": ("global-race", "int x = out[i - 128 * late]; BARRIER; out[i ^ 64] = x"),
     "unwritten LDS": ("uninitialised-read", "tile[l] = i; BARRIER; out[i] = tile[l + 128 * late] + 1"),
     "LDS that is written just after": (
-        "uninitialised-read", "tile[l] = i; int x = tile[(l ^ l >> 3 & 1) + 128 * late]; tile[l + 128] = i; out[i] = x + 1"),
-    "unwritten memory": ("uninitialised-read", "fresh[i] = i; out[i] = ((volatile global int*)fresh)[i + 25600 * late] + 1"),
+        "uninitialised-read",
+        "tile[l] = i; int x = tile[(l ^ l >> 3 & 1) + 128 * late]; tile[l + 128] = i; out[i] = x + 1"),
+    "unwritten memory": (
+        "uninitialised-read", "fresh[i] = i; out[i] = ((volatile global int*)fresh)[i + 25600 * late] + 1"),
     "unwritten scratch": (
         "uninitialised-read", "volatile int own[8]; own[0] = own[1] = i; out[i] = own[(l & 1) + 2 * late] + 1"),
     "an unwritten half": (
@@ -60,7 +63,8 @@ FAULTS = {
     "beyond the LDS": ("out-of-bounds", "tile[l + 200 * late] = i"),
     "a scalar load's alignment": (
         "misaligned",
-        'int x; __asm("s_load_dword %0, %1, %2\\n s_waitcnt lgkmcnt(0)" : "=s"(x) : "s"(__builtin_amdgcn_kernarg_segment_ptr()), "s"(late)); out[i] = x'),
+        'int x; __asm("s_load_dword %0, %1, %2\\n s_waitcnt lgkmcnt(0)"'
+        ': "=s"(x) : "s"(__builtin_amdgcn_kernarg_segment_ptr()), "s"(late)); out[i] = x'),
     "a wait that is gone round": (
         "missing-wait",
         'int x; __asm volatile("global_load_dword %0, %1, off\\n s_cmp_eq_u32 %2, 1\\n s_cbranch_scc1 1f\\n'
@@ -89,7 +93,8 @@ WEAK_BARRIERS = {
         if (l < 32) tile[l + 128] = i;
         __asm volatile("s_wait_dscnt 0\\n s_barrier_wait -1" ::: "memory"); out[i] = tile[l % 32 + 128 * late]"""),
     "the other compute unit's cache is stale": ("gfx1100", "global-race", """
-        out[i] = 1; __asm volatile("s_waitcnt_vscnt null, 0\\n s_barrier" ::: "memory"); fresh[i] = out[i ^ 64 * late]"""),
+        out[i] = 1; __asm volatile("s_waitcnt_vscnt null, 0\\n s_barrier" ::: "memory");
+        fresh[i] = out[i ^ 64 * late]"""),
 }
 
 
@@ -112,7 +117,8 @@ def test_lanes_that_a_range_check_drops_are_counted(check, engine):
 @pytest.mark.parametrize("afterwards", ["", "if (late) __builtin_amdgcn_s_sleep(1)", "if (late) fresh[i] = out[1]"])
 def test_atomics_take_effect_once_and_in_order(check, tmp_path, afterwards):
     """A sum of floats shows the order."""
-    statement = "if (l == 0) __builtin_amdgcn_global_atomic_fadd_f32((global float*)out, 1.0f / (1 << group % 23) + group);"
+    statement = """float x = 1.0f / (1 << group % 23) + group;
+                   if (l == 0) __builtin_amdgcn_global_atomic_fadd_f32((global float*)out, x);"""
     expected = np.float32(0)
     for group in range(GROUPS):
         expected += np.float32(2.0 ** -(group % 23) + group)

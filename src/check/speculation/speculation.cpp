@@ -69,6 +69,7 @@ runtime::DispatchResult Speculation::judge_races() {
 
 void Speculation::apply_atomics() const {
   std::vector<const DeferredAtomics*> threads;
+  threads.reserve(checkers_.size());
   for (const auto& checker : checkers_) threads.push_back(&checker->guard().atomics());
   const machine::DefaultFloats floats;
   DeferredAtomics::apply(threads);
