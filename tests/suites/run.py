@@ -124,7 +124,7 @@ class Sample:
         for processes in "1", "2":
             self._verify(program, "2", processes, gpus=2)
         self._gtests([ROCM / "librccl1-tests/rccl-UnitTests"], count, gpus=2,
-                     env={"UT_DATATYPES": "ncclFloat32", "UT_MIN_GPUS": "2", "UT_TIMEOUT_US": str(600 * 10**6)})
+                     env={"UT_MIN_GPUS": "2", "UT_TIMEOUT_US": str(600 * 10**6)})
 
     def openmp(self, _count):
         subprocess.run(["gcc-16", "-O2", "-fopenmp", "-foffload=amdgcn-amdhsa",
