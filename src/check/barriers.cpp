@@ -63,7 +63,9 @@ class Barriers final : public Check {
     const auto is_there = [&](u32 i) { return group.workgroup.waves[i].signals >= group.workgroup.barrier_phase; };
     u32 first = 0;
     while (first + 1 < waves.size() && !is_there(first)) ++first;
-    for (u32 i = 0; i < waves.size(); ++i) {
+    // Other waves' extra signals can open the barrier before a wave has come to any.
+    for (u32 i = 0; i < waves.size() && waves[first].at; ++i) {
+      if (!waves[i].at) continue;
       const bool is_missing = !is_there(i) && waves[i].has_ended;
       if (is_missing && (state.reported >> i & 1) == 0) {
         report_waves(group, standing(waves), first, i);
@@ -151,7 +153,7 @@ class Barriers final : public Check {
                                       : "move the barrier out of the code that only some waves run"};
       for (u32 k = 0; k < waves.size(); ++k) {
         const u32 i = (other + k) % waves.size();
-        if (i != first)
+        if (i != first && waves[i].at)
           diagnostic.notes.push_back(
               {place(i), fmt::format("wave {} {} here", i, waves[i].has_ended ? "ended" : "waits")});
       }

@@ -90,6 +90,9 @@ bool is_plain_list(const Json& value) {
 
 }  // namespace
 
+Json::Json(const Json& other)
+    : value_(std::visit([](const auto& value) { return decltype(value_)(value); }, other.value_)) {}
+
 Json Json::parse(std::string_view text, std::string_view origin) {
   Builder builder(origin);
   Library::sax_parse(text, &builder);

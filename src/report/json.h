@@ -29,6 +29,11 @@ class Json {
   using Object = std::vector<std::pair<std::string, Json>>;
 
   Json() = default;
+  /// In libstdc++ 12, a variant's own copy crashes if the value's copy throws, as it does when memory runs out.
+  Json(const Json& other);
+  Json(Json&&) = default;
+  Json& operator=(const Json& other) { return *this = Json(other); }
+  Json& operator=(Json&&) = default;
   Json(bool value) : value_(value) {}
   Json(std::signed_integral auto value) : value_(i64{value}) {}
   Json(std::unsigned_integral auto value) : value_(u64{value}) {}

@@ -140,6 +140,12 @@ def test_one_wave_opens_the_barrier_alone(check):
     assert "lds-race" in {finding["kind"] for finding in check(statement, "gfx1201", status=1)["findings"]}
 
 
+def test_a_barrier_opens_before_some_waves_have_started(check):
+    statement = """if (__builtin_amdgcn_readfirstlane(l) == 32)
+                     __asm volatile(".rept 3\\n s_barrier_signal -1\\n .endr\\n s_barrier_wait -1")"""
+    assert [finding["kind"] for finding in check(statement, "gfx1201")["findings"]] == ["barrier-divergence"]
+
+
 def test_a_wave_reads_its_own_atomic(check, tmp_path):
     check("atomic_add(out + i, 5); if (late) out[i] = 2 * *(volatile global int*)(out + i)", "gfx942")
     assert np.load(tmp_path / "out.npy").tolist() == [(i + 5) << (i // BLOCK == LATE) for i in range(ITEMS)]
